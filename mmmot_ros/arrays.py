@@ -1,0 +1,44 @@
+"""The array type and the Numba options that the whole package shares."""
+
+import functools
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+
+Array: TypeAlias = np.ndarray
+#: One row of a structured array.
+Record: TypeAlias = Any
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile a function on first use, and keep the machine code for the next start."""
+    config: Any = numba.config
+    chosen = config.CACHE_DIR
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    config.CACHE_DIR = os.path.join(
+        chosen or home, "mmmot_ros", _digest(Path(inspect.getfile(function)).parent)
+    )
+    try:
+        return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    finally:
+        config.CACHE_DIR = chosen
+
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    """Name the sources that a folder's compiled code may contain.
+
+    Numba watches only a function's own file, so after an upgrade it would go on using old copies
+    of the functions that this one calls.
+    """
+    files = sorted({*folder.glob("*.py"), *(Path(__file__).parent / "geometry").glob("*.py")})
+    sources = (source for file in files if b"@compiled" in (source := file.read_bytes()))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]

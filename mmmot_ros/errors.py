@@ -1,0 +1,29 @@
+"""The errors that users are meant to read. Each names its cause in one line."""
+
+import importlib
+from typing import Any
+
+
+class MmmotError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class InputError(MmmotError, ValueError):
+    """A file, a message or an argument cannot be used."""
+
+
+class ConfigError(MmmotError, ValueError):
+    """A setting is unknown, or its value cannot be used."""
+
+
+class ModelError(MmmotError):
+    """A model file or a profile cannot be loaded."""
+
+
+def optional_import(name: str, purpose: str) -> Any:
+    """Import a library that only some features need, or say how to get it."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        advice = "install it, as the [all] extra of this package does"
+        raise MmmotError(f"{purpose} needs {name.partition('.')[0]}: {advice} ({error})") from error

@@ -1,0 +1,54 @@
+"""What the sensors saw at one moment."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.objects import Detections
+
+MAX_POINTS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How a camera maps its optical frame (x right, y down, z forward) to pixels."""
+
+    matrix: Array  # 3x3
+    width: int
+    height: int
+    #: OpenCV's k1, k2, p1, p2 and optionally k3 to k6; or k1 to k4 for a fisheye.
+    distortion: tuple[float, ...] = ()
+    fisheye: bool = False
+
+
+@dataclass(frozen=True)
+class Camera:
+    """One camera's view of a frame."""
+
+    name: str
+    calibration: Calibration
+    #: 4x4, from the LiDAR's frame at the scan's time to the optical frame at the image's time.
+    extrinsic: Array
+    #: (height, width, 3) uint8 in BGR order; None where only the geometry is known.
+    image: Array | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A LiDAR scan, or another detector's boxes, with the images and poses that belong to it."""
+
+    stamp: float  # seconds
+    points: Array | None = None  # (N, 3 or more): x, y, z in the LiDAR's frame
+    cameras: tuple[Camera, ...] = ()
+    #: 4x4, from the LiDAR's frame to the vehicle's, whose z axis points up.
+    mount: Array = field(default_factory=lambda: np.eye(4))
+    #: 4x4, from the vehicle's frame to the world. None without odometry.
+    pose: Array | None = None
+    #: Boxes in the LiDAR's frame, to track in place of the built-in detector's.
+    detections: Detections | None = None
+
+    @property
+    def to_world(self) -> Array:
+        """From the LiDAR's frame to the frame that tracks are in: the world, or else the vehicle."""
+        return self.mount if self.pose is None else self.pose @ self.mount

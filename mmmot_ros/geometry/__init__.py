@@ -1,0 +1,1 @@
+"""Boxes, poses and camera projection."""

@@ -1,0 +1,92 @@
+"""Rigid transforms as 4x4 matrices. Quaternions are in ROS order: x, y, z, w."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.errors import InputError
+
+
+def checked_pose(values: Any) -> Array:
+    """Return a caller's pose as a float matrix, refusing anything but a rigid transform."""
+    try:
+        pose = np.array(values, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a pose must be a 4x4 array of numbers: {error}") from error
+    if pose.shape != (4, 4):
+        raise InputError(f"a pose must have the shape (4, 4), not {pose.shape}")
+    if not _is_rigid(pose):
+        raise InputError("a pose must hold a rotation, a finite translation and the row 0 0 0 1")
+    return pose
+
+
+@compiled
+def _is_rigid(pose: Array) -> bool:
+    error = abs(pose[3, 3] - 1)
+    for i in range(3):
+        error += abs(pose[3, i]) + abs(pose[i, 3]) * 1e-10
+        for j in range(3):
+            product = pose[0, i] * pose[0, j] + pose[1, i] * pose[1, j] + pose[2, i] * pose[2, j]
+            error += abs(product - (i == j))
+    return error < 0.05
+
+
+def pose_from(translation: Array, quaternion: Array) -> Array:
+    """Return the matrix of a translation and a quaternion of any non-zero length."""
+    x, y, z, w = (quaternion / math.sqrt(quaternion @ quaternion)).tolist()
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), translation[0]],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), translation[1]],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), translation[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def quaternion_of(pose: Array) -> Array:
+    """Return the unit quaternion of a pose's rotation."""
+    (a, b, c), (d, e, f), (g, h, i) = pose[:3, :3].tolist()
+    # Every row is the quaternion times one of its components; the largest is the most accurate.
+    products = np.array(
+        [
+            [1 + a - e - i, b + d, c + g, h - f],
+            [b + d, 1 - a + e - i, f + h, c - g],
+            [c + g, f + h, 1 - a - e + i, d - b],
+            [h - f, c - g, d - b, 1 + a + e + i],
+        ]
+    )
+    row = products[products.diagonal().argmax()]
+    return row / np.linalg.norm(row)
+
+
+def planar_pose(x: float, y: float, z: float, yaw: float) -> Array:
+    """Return the pose at a position, turned about the vertical axis."""
+    return pose_from(np.array([x, y, z]), np.array([0, 0, math.sin(yaw / 2), math.cos(yaw / 2)]))
+
+
+def invert(pose: Array) -> Array:
+    """Return the inverse of a rigid transform."""
+    inverse = np.eye(4)
+    inverse[:3, :3] = pose[:3, :3].T
+    inverse[:3, 3] = -pose[:3, 3] @ pose[:3, :3]
+    return inverse
+
+
+def transform_points(pose: Array, points: Array) -> Array:
+    """Apply a pose to points of shape (..., 3)."""
+    return points @ pose[:3, :3].T + pose[:3, 3]
+
+
+def slerp(start: Array, end: Array, fraction: float) -> Array:
+    """Turn from one unit quaternion towards another. Fractions outside 0..1 extrapolate."""
+    cosine = float(start @ end)
+    if cosine < 0:
+        end, cosine = -end, -cosine
+    angle = math.acos(min(cosine, 1.0))
+    if angle < 1e-6:
+        return start + fraction * (end - start)
+    blend = math.sin((1 - fraction) * angle) * start + math.sin(fraction * angle) * end
+    return blend / math.sin(angle)

@@ -1,0 +1,123 @@
+"""Detections and tracks, as stacked arrays with one row per object."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.errors import InputError
+
+LABELS = ("car", "truck", "bus", "trailer", "motorcycle", "cyclist", "pedestrian", "unknown")
+VEHICLES = ("car", "truck", "bus", "trailer")
+MAX_DETECTIONS = 100_000
+MAX_SIZE = 200.0  # m
+MAX_COORDINATE = 1e8  # m
+
+#: What `box_faults` reports, by code.
+BOX_FAULTS = (
+    "",
+    f"its position or yaw is not a finite number below {MAX_COORDINATE:g}",
+    f"its length, width and height must be above 0 and at most {MAX_SIZE:g} m",
+    "its score is not a probability in 0..1; pass logits through a sigmoid first",
+)
+_SYNONYMS = {"van": "car", "bicycle": "cyclist", "bicyclist": "cyclist", "motorbike": "motorcycle"}
+
+
+def our_label(name: str) -> str:
+    """Return our name for a class; other names pass through in lower case."""
+    return _SYNONYMS.get(name.lower(), name.lower())
+
+
+@compiled
+def box_faults(boxes: Array, scores: Array) -> tuple[Array, int]:
+    """Return each row's index into BOX_FAULTS, and the number of faulty rows."""
+    faults = np.zeros(len(boxes), np.int64)
+    for n in range(len(boxes)):
+        if not 0 <= scores[n] <= 1:
+            faults[n] = 3
+        for i in range(3, 6):
+            if not 0 < boxes[n, i] <= MAX_SIZE:
+                faults[n] = 2
+        for i in (0, 1, 2, 6):
+            if not math.fabs(boxes[n, i]) < MAX_COORDINATE:
+                faults[n] = 1
+    return faults, np.count_nonzero(faults)
+
+
+def _numbers(name: str, values: Any, columns: tuple[int, ...]) -> Array:
+    try:
+        array = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from error
+    if array.ndim == 0 or array.shape[1:] != columns:
+        if array.size:
+            wanted = f"(N, {columns[0]})" if columns else "(N,)"
+            raise InputError(f"{name} must have the shape {wanted}, not {array.shape}")
+        return array.reshape(0, *columns)
+    return array
+
+
+class Detections:
+    """One frame's boxes from any detector.
+
+    Args:
+        boxes: (N, 7) x, y, z of the centre, length, width, height and yaw, with z up.
+        scores: (N,) confidences in 0..1.
+        labels: N class names, such as "car".
+        velocities: optional (N, 2) velocities over the ground, along the boxes' x and y axes.
+            A row of NaN means that the velocity is not known.
+    """
+
+    __slots__ = ("boxes", "labels", "scores", "velocities")
+
+    def __init__(
+        self, boxes: Any, scores: Any, labels: Iterable[Any], velocities: Any = None
+    ) -> None:
+        self.boxes = _numbers("boxes", boxes, (7,))
+        self.scores = _numbers("scores", scores, ())
+        if isinstance(labels, str):
+            raise InputError("labels must hold one name per box, not a single string")
+        self.labels: list[str] = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+        self.velocities = None if velocities is None else _numbers("velocities", velocities, (2,))
+        count = len(self.boxes)
+        if len(self.scores) != count or len(self.labels) != count:
+            raise InputError(
+                f"there are {count} boxes, {len(self.scores)} scores and {len(self.labels)} labels"
+            )
+        if self.velocities is not None and len(self.velocities) != count:
+            raise InputError(f"there are {count} boxes and {len(self.velocities)} velocities")
+        if count > MAX_DETECTIONS:
+            raise InputError(
+                f"{count} detections in one frame exceed the limit of {MAX_DETECTIONS}"
+            )
+        faults, faulty = box_faults(self.boxes, self.scores)
+        if faulty:
+            row = int(np.flatnonzero(faults)[0])
+            raise InputError(f"detection {row} cannot be used: {BOX_FAULTS[faults[row]]}")
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __repr__(self) -> str:
+        return f"Detections({self.boxes!r}, {self.scores!r}, {self.labels!r})"
+
+
+@dataclass(slots=True)
+class Tracks:
+    """The objects believed to exist in one frame."""
+
+    ids: Array  # (N,) identities; a tracker never uses one twice
+    boxes: Array  # (N, 7) x, y, z, length, width, height, yaw
+    velocities: Array  # (N, 3) m/s
+    yaw_rates: Array  # (N,) rad/s
+    covariances: Array  # (N, 11, 11) over the box, the velocity and the yaw rate, in that order
+    scores: Array  # (N,) probability that the object exists
+    labels: Array  # (N,) class names
+    occluded: Array  # (N,) True where the object is reported although nothing saw it
+    detection_indices: Array  # (N,) the row of this frame's matching detection, or -1
+
+    def __len__(self) -> int:
+        return len(self.ids)

@@ -1,0 +1,50 @@
+"""Build with colcon or with pip."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "mmmot_ros"
+OPTIONAL = [
+    "av>=10",  # videos
+    "open3d-cpu>=0.18; sys_platform == 'linux' and platform_machine == 'x86_64'",  # the simulator
+    "open3d>=0.18; sys_platform != 'linux' or platform_machine != 'x86_64'",
+    "trackeval>=1.3",  # scores
+    "huggingface_hub>=0.20",  # the image network that `mmmot train fusion` starts from
+]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Camera and LiDAR 3D multi-object tracking for ROS 2",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["models/*", "py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.*")),
+    ],
+    install_requires=[
+        "numba>=0.57",
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5",
+        "pyyaml>=5.4",
+        "rosbags>=0.11.7",
+        "rosbags-image>=0.10.4",
+        "safetensors>=0.4",
+        "scipy>=1.8",
+        "torch>=2.2",
+        "tqdm>=4.57",
+    ],
+    extras_require={"all": OPTIONAL, "test": ["pytest"]},
+    entry_points={
+        "console_scripts": [
+            "mmmot = mmmot_ros.cli.main:main",
+            "tracker_node = mmmot_ros.nodes.tracker:main",
+            "player_node = mmmot_ros.nodes.player:main",
+        ]
+    },
+)
