@@ -1,0 +1,1 @@
+"""The probabilistic tracker. It needs NumPy and Numba alone."""

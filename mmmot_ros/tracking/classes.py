@@ -1,0 +1,37 @@
+"""Number the labels that a tracker meets, and keep each one's part of the profile."""
+
+from typing import Any
+
+import numpy as np
+
+from mmmot_ros.errors import InputError
+from mmmot_ros.objects import VEHICLES, our_label
+from mmmot_ros.tracking.profile import Profile
+from mmmot_ros.tracking.records import CLASS, PERSON, VEHICLE
+
+MAX_LABELS = 1000
+FAMILIES = dict.fromkeys(VEHICLES, VEHICLE) | dict.fromkeys(
+    ("pedestrian", "cyclist", "motorcycle"), PERSON
+)
+
+
+class Classes(dict[Any, int]):
+    """Maps a label to its row in `table` and `names`, adding rows for labels that are new."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self.table = np.zeros(0, CLASS)
+        self.names = np.zeros(0, object)
+
+    def __missing__(self, label: Any) -> int:
+        index, known = len(self), our_label(str(label))
+        if index == MAX_LABELS:
+            raise InputError(f"the detections carry more than {MAX_LABELS} different labels")
+        row = np.zeros(1, CLASS)
+        for name, values in self._profile.of(known).items():
+            row[name] = values
+        row["family"] = FAMILIES.get(known, PERSON + 1 + index)
+        self.table = np.concatenate([self.table, row])
+        self.names = np.array([*self.names, str(label)], object)
+        self[label] = index
+        return index

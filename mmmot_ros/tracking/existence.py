@@ -1,0 +1,126 @@
+"""Keep each track's evidence, and turn it into the probability that the object is real."""
+
+import math
+
+import numpy as np
+
+from mmmot_ros.arrays import Array, Record, compiled
+from mmmot_ros.tracking.records import HEIGHT, INPUTS, LENGTH, VEHICLE, VX, VY, WIDTH, X, Y, Z
+
+_RECENT = 0.35  # the weight of the latest frame in the `recent` averages
+_VOTE_LIMIT = 12.0  # so that a long-held label can still be overturned
+_INPUTS = len(INPUTS)
+
+
+@compiled
+def count_hit(track: Record, seen: Record) -> None:
+    """Add a detection to a track's evidence."""
+    track.frames += 1
+    track.hits += 1
+    track.row, track.misses, track.last_gap, track.time_unseen = seen.row, 0, track.time_unseen, 0.0
+    track.score, track.logit = seen.score, seen.logit
+    recent = max(_RECENT, 1 / track.hits)
+    track.mean_logit += (seen.logit - track.mean_logit) / min(track.hits, 50)
+    track.best_logit = seen.logit if track.hits == 1 else max(track.best_logit, seen.logit)
+    track.recent_logit += recent * (seen.logit - track.recent_logit)
+    track.recent_surprise += recent * (track.surprise - track.recent_surprise)
+    track.recent_hits += _RECENT * (1 - track.recent_hits)
+    vote_label(track, seen.label, seen.logit)
+
+
+@compiled
+def vote_label(track: Record, label: int, logit: float) -> None:
+    """Give a label one detection's vote. The track keeps the leading label alone."""
+    vote = math.log1p(math.exp(logit))
+    track.votes = min(track.votes + vote, _VOTE_LIMIT * 4)
+    track.label_lead = min(
+        track.label_lead + (vote if label == track.label else -vote), _VOTE_LIMIT * 4
+    )
+    if track.label_lead < 0:
+        track.label, track.label_lead = label, -track.label_lead
+
+
+@compiled
+def count_outcomes(tracks: Array, observations: Array, matches: Array, dt: float) -> None:
+    """Record this frame's hit or miss in every track."""
+    for n in range(len(tracks)):
+        track = tracks[n]
+        if matches[n] >= 0:
+            count_hit(track, observations[matches[n]])
+        else:
+            track.frames += 1
+            track.misses += 1
+            track.time_unseen += dt
+            track.row = -1
+            track.recent_hits *= 1 - _RECENT
+
+
+@compiled
+def describe(track: Record, pose: Array, kind: Record) -> None:
+    """Fill in the inputs of the existence model, in the order of INPUTS."""
+    mean = track.mean
+    dx, dy, dz = mean[X] - pose[0, 3], mean[Y] - pose[1, 3], mean[Z] - pose[2, 3]
+    distance = math.sqrt(dx * dx + dy * dy) + 1e-6
+    values = (
+        track.logit,
+        track.mean_logit,
+        track.best_logit,
+        track.recent_logit,
+        math.log(min(track.hits, 40)),
+        track.hits / track.frames,
+        track.recent_hits,
+        1.0 if track.misses else 0.0,
+        math.sqrt(track.time_unseen),
+        math.sqrt(track.last_gap),
+        track.surprise,
+        track.recent_surprise,
+        track.label_lead / track.votes,
+        1.0 if kind.family == VEHICLE else 0.0,
+        math.log1p(math.sqrt(mean[VX] ** 2 + mean[VY] ** 2)),
+        mean[LENGTH] / kind.size[0] - 1,
+        mean[WIDTH] / kind.size[1] - 1,
+        mean[HEIGHT] / kind.size[2] - 1,
+        math.log1p(distance),
+        pose[0, 2] * dx + pose[1, 2] * dy + pose[2, 2] * dz - mean[HEIGHT] / 2,
+        (pose[0, 0] * dx + pose[1, 0] * dy) / distance,
+    )
+    for i in range(_INPUTS):
+        track.inputs[i] = values[i]
+
+
+@compiled
+def evaluate(inputs: Array, network: Array, hidden: Array) -> float:
+    """Return the logit of a network with one hidden layer, laid out as `Network.packed` describes."""
+    count, width = len(inputs), len(hidden)
+    for j in range(width):
+        hidden[j] = network[count, j]
+    for i in range(count):
+        value = min(max(inputs[i], network[i, width]), network[i, width + 1])
+        for j in range(width):
+            hidden[j] += value * network[i, j]
+    logit = network[count + 1, width]
+    for j in range(width):
+        logit += max(hidden[j], 0.0) * network[count + 1, j]
+    return logit
+
+
+@compiled
+def judge_tracks(tracks: Array, pose: Array, network: Array, classes: Array) -> None:
+    """Set every track's probability of existence."""
+    hidden = np.empty(network.shape[1] - 2)
+    for n in range(len(tracks)):
+        track = tracks[n]
+        describe(track, pose, classes[track.label])
+        logit = evaluate(track.inputs, network, hidden)
+        track.existence = 1 / (1 + math.exp(-logit))
+        if not track.misses:
+            track.trust = logit
+
+
+@compiled
+def evaluate_rows(rows: Array, network: Array) -> Array:
+    """Return the logit of each row of inputs."""
+    logits, hidden = np.empty(len(rows)), np.empty(network.shape[1] - 2)
+    for n in range(len(rows)):
+        logits[n] = evaluate(rows[n], network, hidden)
+    return logits

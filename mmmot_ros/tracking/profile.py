@@ -1,0 +1,157 @@
+"""Profiles: what the tracker knows about one detector, as a versioned text file."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.errors import ModelError
+from mmmot_ros.files import SHIPPED, replacing
+from mmmot_ros.tracking.existence import evaluate_rows
+from mmmot_ros.tracking.records import CLASS, HINDSIGHT_INPUTS, INPUTS
+
+FORMAT_VERSION = 1
+CLASS_FIELDS = {name: CLASS[name].shape for name in CLASS.names or () if name != "family"}
+_POSITIVE = ("size", "error", "initial_rate", "spread")
+
+
+@dataclass(frozen=True)
+class Network:
+    """A classifier with one hidden layer of rectified units, over named inputs."""
+
+    inputs: tuple[str, ...]
+    limits: Array  # (inputs, 2): values are clipped to the range seen in training
+    weights: Array  # (inputs + 1, units); the last row holds the biases
+    output: Array  # (units + 1,); the last value is the bias
+
+    def packed(self, names: Sequence[str]) -> Array:
+        """Return one array for compiled code, which passes all of `names` in order.
+
+        It has a row of weights and two limits for each name, a row of biases, and the output row.
+        """
+        units = self.weights.shape[1]
+        packed = np.zeros((len(names) + 2, units + 2))
+        rows = [names.index(name) for name in self.inputs]
+        packed[[*rows, len(names)], :units] = self.weights
+        packed[rows, units:] = self.limits
+        packed[-1, : units + 1] = self.output
+        return packed
+
+    def logits(self, values: Array, names: Sequence[str]) -> Array:
+        """Return the logits of rows that hold all of `names`."""
+        return evaluate_rows(np.ascontiguousarray(values), self.packed(names))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Noise and score calibration by class, and the models that decide which tracks are real."""
+
+    classes: Mapping[str, Mapping[str, Array]]
+    existence: Network
+    hindsight: Network  # as `existence`, but knowing each track's future
+
+    def of(self, label: str) -> Mapping[str, Array]:
+        """Return a class's entry, or else that of `unknown`."""
+        return self.classes.get(label, self.classes["unknown"])
+
+    def save(self, path: Path) -> None:
+        """Write the profile. The file is replaced whole or not at all."""
+        content = {
+            "format_version": FORMAT_VERSION,
+            "classes": {
+                label: {name: _rounded(entry[name]) for name in CLASS_FIELDS}
+                for label, entry in self.classes.items()
+            },
+        }
+        for name, network in (("existence", self.existence), ("hindsight", self.hindsight)):
+            arrays = {
+                key: _rounded(getattr(network, key)) for key in ("limits", "weights", "output")
+            }
+            content[name] = {"inputs": list(network.inputs), **arrays}
+        with replacing(path) as partial:
+            partial.write_text(
+                yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=400),
+                "utf-8",
+            )
+
+    @staticmethod
+    def load(path: str | Path = "") -> "Profile":
+        """Read a profile, or the general one if the path is empty."""
+        return _read(Path(path)) if path else _general()
+
+
+@functools.cache
+def _general() -> Profile:
+    return _read(SHIPPED / "general.yaml")
+
+
+def _rounded(values: Array) -> Any:
+    return np.vectorize(lambda value: float(f"{value:.5g}"))(values).tolist()
+
+
+def _read(path: Path) -> Profile:
+    try:
+        content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except OSError as error:
+        raise ModelError(f"cannot read the profile {path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise ModelError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict) or "format_version" not in content:
+        raise ModelError(f"{path} is not a profile from `mmmot fit`: it has no format_version")
+    if content["format_version"] != FORMAT_VERSION:
+        version = content["format_version"]
+        raise ModelError(
+            f"{path} has format version {version}, but this release reads {FORMAT_VERSION}"
+        )
+    try:
+        classes = {
+            str(label): _class(str(label), entry) for label, entry in content["classes"].items()
+        }
+        classes["unknown"]  # the entry of every class that has none
+        return Profile(
+            classes,
+            _network(content["existence"], INPUTS),
+            _network(content["hindsight"], HINDSIGHT_INPUTS),
+        )
+    except KeyError as error:
+        raise ModelError(f"the profile {path} has no {error} entry") from error
+    except (TypeError, ValueError, AttributeError) as error:
+        raise ModelError(f"the profile {path} is damaged: {error}") from error
+
+
+def _array(name: str, values: Any, shape: tuple[int, ...]) -> Array:
+    array = np.array(values, float)
+    if array.shape != shape or not (np.abs(array) < 1e6).all():
+        raise ValueError(f"{name} must hold {' x '.join(map(str, shape))} finite numbers")
+    return array
+
+
+def _class(label: str, entry: Mapping[str, Any]) -> dict[str, Array]:
+    arrays = {
+        name: _array(f"{label}.{name}", entry[name], shape) for name, shape in CLASS_FIELDS.items()
+    }
+    for name in _POSITIVE:
+        if arrays[name].min() <= 0:
+            raise ValueError(f"{label}.{name} must be above 0")
+    for name in ("size_correlation", "error_slope"):
+        if np.abs(arrays[name]).max() >= 1:
+            raise ValueError(f"{label}.{name} must lie between -1 and 1")
+    return arrays
+
+
+def _network(entry: Mapping[str, Any], known: Sequence[str]) -> Network:
+    inputs, units = tuple(entry["inputs"]), len(entry["output"]) - 1
+    for name in inputs:
+        if name not in known:
+            raise ValueError(f"there is no input {name!r}")
+    return Network(
+        inputs,
+        _array("limits", entry["limits"], (len(inputs), 2)),
+        _array("weights", entry["weights"], (len(inputs) + 1, units)),
+        _array("output", entry["output"], (units + 1,)),
+    )

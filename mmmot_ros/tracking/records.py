@@ -1,0 +1,136 @@
+"""The structured arrays that the compiled parts of the tracker work on."""
+
+import numpy as np
+
+#: The state is the box, then its velocity and yaw rate. A detector observes the first 7 or 9.
+X, Y, Z, LENGTH, WIDTH, HEIGHT, YAW, VX, VY, VZ, TURN = range(11)
+STATE, OBSERVED = 11, 9
+
+#: What the existence model may look at; `existence.describe` computes them in this order.
+INPUTS = (
+    "logit",
+    "mean_logit",
+    "best_logit",
+    "recent_logit",
+    "log_hits",
+    "hit_rate",
+    "recent_hits",
+    "missed",
+    "time_unseen",
+    "last_gap",
+    "surprise",
+    "recent_surprise",
+    "label_share",
+    "vehicle",
+    "log_speed",
+    "length",
+    "width",
+    "height",
+    "log_range",
+    "bottom",
+    "ahead",
+)
+
+#: What the offline model may look at; `hindsight.describe` computes them in this order.
+HINDSIGHT_INPUTS = (
+    "missed",
+    "log_gap",
+    "nearby_logit",
+    "nearby_hits",
+    "mean_logit",
+    "best_logit",
+    "log_hits",
+    "hit_rate",
+    "mean_trust",
+    "best_trust",
+    "nearby_trust",
+    "time_from_start",
+    "time_to_end",
+    "vehicle",
+    "log_range",
+)
+
+#: One class's part of a profile; docs/profiles.md explains the fields.
+CLASS = np.dtype(
+    [
+        ("calibration", "f8", 2),
+        ("size", "f8", 3),
+        ("bias", "f8", 6),
+        ("error", "f8", OBSERVED),
+        ("error_slope", "f8", OBSERVED),
+        ("size_correlation", "f8", 3),
+        ("acceleration", "f8", 4),
+        ("drift", "f8", 7),
+        ("initial_rate", "f8", 4),
+        ("spread", "f8", 2),
+        ("family", "i8"),  # labels of one family can belong to one object
+    ]
+)
+VEHICLE, PERSON = 0, 1  # families; every other label has its own
+
+#: The settings that compiled code needs, under their names in Config.
+RULES = np.dtype(
+    [
+        ("gate", "f8"),
+        ("memory", "f8"),
+        ("tentative_memory", "f8"),
+        ("min_existence", "f8"),
+        ("birth_score", "f8"),
+        ("birth_hits", "i8"),
+        ("max_misses", "i8"),
+        ("likelihood", "?"),
+        ("learned_existence", "?"),
+        ("adaptive_noise", "?"),
+        ("turning", "?"),
+        ("heading_from_motion", "?"),
+        ("merge_duplicates", "?"),
+        ("class_voting", "?"),
+        ("t", "f8", 24),
+    ],
+    align=True,
+)
+
+#: A detection in the world frame, with its noise.
+OBSERVATION = np.dtype(
+    [
+        ("values", "f8", OBSERVED),
+        ("noise", "f8", (OBSERVED, OBSERVED)),
+        ("size", "i8"),  # how many of the values are known: 7 or 9
+        ("row", "i8"),  # in the caller's Detections
+        ("label", "i8"),
+        ("score", "f8"),
+        ("logit", "f8"),  # calibrated
+    ]
+)
+
+TRACK = np.dtype(
+    [
+        ("mean", "f8", STATE),
+        ("covariance", "f8", (STATE, STATE)),
+        ("id", "i8"),
+        ("label", "i8"),
+        ("label_lead", "f8"),  # by how many votes the label leads
+        ("votes", "f8"),
+        ("facing", "f8"),  # the evidence that the yaw points forwards
+        ("row", "i8"),  # of this frame's detection, or -1
+        ("frames", "i8"),
+        ("hits", "i8"),
+        ("misses", "i8"),  # in a row
+        ("time_unseen", "f8"),
+        ("last_gap", "f8"),  # the time unseen before the latest hit
+        ("score", "f8"),
+        ("logit", "f8"),
+        ("mean_logit", "f8"),
+        ("best_logit", "f8"),
+        ("recent_logit", "f8"),
+        ("recent_hits", "f8"),
+        ("surprise", "f8"),  # log(1 + squared Mahalanobis distance) of the latest hit
+        ("recent_surprise", "f8"),
+        ("inputs", "f8", len(INPUTS)),
+        ("existence", "f8"),
+        ("trust", "f8"),  # the existence's logit at the latest hit
+    ]
+)
+
+#: A track and a detection that may belong together.
+PAIR = np.dtype([("track", "i8"), ("observation", "i8"), ("distance", "f8"), ("cost", "f8")])

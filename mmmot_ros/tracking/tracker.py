@@ -1,0 +1,149 @@
+"""The tracker: one loop of predict, cost, match, update, start and report."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.config import Config
+from mmmot_ros.errors import InputError
+from mmmot_ros.geometry.poses import checked_pose
+from mmmot_ros.objects import Detections, Tracks
+from mmmot_ros.tracking.classes import Classes
+from mmmot_ros.tracking.costs import gated_pairs
+from mmmot_ros.tracking.cues import Cues
+from mmmot_ros.tracking.existence import count_outcomes, judge_tracks
+from mmmot_ros.tracking.lifecycle import renew_tracks, report_tracks
+from mmmot_ros.tracking.matching import match_greedily, match_optimally
+from mmmot_ros.tracking.observations import observe
+from mmmot_ros.tracking.profile import Profile
+from mmmot_ros.tracking.records import INPUTS, RULES, TRACK
+from mmmot_ros.tracking.states import predict_tracks, update_tracks
+
+_IDENTITY, _NO_VELOCITIES = np.eye(4), np.zeros((0, 2))
+_JUMP_BACK = 1.0  # s
+AFRESH = 1e3  # s, the time step into a frame that has no predecessor
+TUNE = np.array([4, 6, 0.25, 2, 5, 0.5, 0.3, 0.0, 0.0, 1.0, -1.0, 0.5, 3, 0.5, 4] + [0.0] * 9)
+
+
+class Update(NamedTuple):
+    """What one call of `Tracker.update` worked with."""
+
+    dt: float  # 0 or less for a repeated or late frame
+    pose: Array
+    moving: bool
+    observations: Array
+    table: Array
+
+
+class Tracker:
+    """Follows objects through the detections of consecutive frames.
+
+    Args:
+        config: the settings; the defaults if omitted.
+        profile: used in place of the file that the `profile` setting names.
+    """
+
+    def __init__(self, config: Config | None = None, profile: Profile | None = None) -> None:
+        self.config = config = config or Config()
+        self.profile = profile or Profile.load(config.profile)
+        self.classes = Classes(self.profile)
+        self._network = self.profile.existence.packed(INPUTS)
+        self.rules = rules_of(config)
+        self._match = match_optimally if config.matching == "optimal" else match_greedily
+        self._next_id = 0
+        #: Called with each Update. Offline tracking keeps its history this way.
+        self.listener: Callable[[Update], None] | None = None
+        self.reset()
+        self.update(Detections([], [], []), 0.0)  # compiles, or loads compiled code
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every track. Identities go on counting, so that none is used twice."""
+        #: Every live track, reported or not, as rows of `records.TRACK`.
+        self.table = np.zeros(0, TRACK)
+        self._stamp, self._frames = -math.inf, 0
+
+    def update(
+        self,
+        detections: Detections,
+        stamp: float,
+        pose: Any = None,
+        *,
+        moving: bool = False,
+        cues: Cues | None = None,
+    ) -> Tracks:
+        """Take in one frame and return the tracks at its time, in the world frame.
+
+        Args:
+            detections: the frame's boxes.
+            stamp: its time in seconds. A repeated or late frame is answered from the existing
+                tracks and leaves them unchanged. After a jump in time, tracking starts afresh.
+            pose: a 4x4 transform from the boxes' frame to the world. Without it they are the same.
+            moving: the world frame rides on a vehicle whose motion is unknown.
+            cues: further evidence for matching.
+        """
+        pose = _IDENTITY if pose is None else checked_pose(pose)
+        labels = np.fromiter(map(self.classes.__getitem__, detections.labels), np.int64)
+        velocities = _NO_VELOCITIES if detections.velocities is None else detections.velocities
+        dt = self._time_step(stamp)
+        tracks, classes, rules = self.table, self.classes.table, self.rules
+
+        seen = observe(
+            detections.boxes, detections.scores, labels, velocities, pose, classes, rules
+        )
+        if dt <= 0:
+            return self._report(Update(dt, pose, moving, seen, self._rewound(dt, pose, moving)))
+        predict_tracks(tracks, dt, pose, moving, classes, rules)
+        pairs = gated_pairs(tracks, seen, classes, rules)
+        if cues is not None:
+            pairs["cost"] += cues.costs(
+                tracks["id"][pairs["track"]], seen["row"][pairs["observation"]]
+            )
+        matches = self._match(pairs, len(tracks), len(seen))
+        update_tracks(tracks, seen, matches, moving, rules)
+        count_outcomes(tracks, seen, matches, dt)
+        tracks, self._next_id = renew_tracks(
+            tracks, seen, matches, self._next_id, moving, classes, rules
+        )
+        judge_tracks(tracks, pose, self._network, classes)
+        if cues is not None:
+            cues.remember(tracks["id"], tracks["row"])
+
+        self.table, self._stamp, self._frames = tracks, float(stamp), self._frames + 1
+        return self._report(Update(dt, pose, moving, seen, tracks))
+
+    def _report(self, update: Update) -> Tracks:
+        if self.listener is not None:
+            self.listener(update)
+        tracks = Tracks(*report_tracks(update.table, self._frames, self.classes.table, self.rules))
+        tracks.labels = self.classes.names[tracks.labels]
+        return tracks
+
+    def _time_step(self, stamp: float) -> float:
+        try:
+            dt = float(stamp) - self._stamp
+        except (TypeError, ValueError):
+            dt = stamp = math.nan
+        if not abs(float(stamp)) < 1e11:
+            raise InputError(f"the stamp must be a finite time in seconds, not {stamp!r}")
+        if -_JUMP_BACK <= dt <= max(self.config.memory, 2.0):
+            return dt
+        self.reset()
+        return AFRESH
+
+    def _rewound(self, dt: float, pose: Array, moving: bool) -> Array:
+        tracks = self.table.copy()
+        tracks["row"] = -1
+        predict_tracks(tracks, dt, pose, moving, self.classes.table, self.rules)
+        return tracks
+
+
+def rules_of(config: Config) -> Array:
+    """Return the settings as compiled code reads them."""
+    rules = np.zeros(1, RULES)
+    for name in RULES.names or ():
+        rules[name] = TUNE if name == "t" else getattr(config, name)
+    return rules
