@@ -1,0 +1,1 @@
+"""The LiDAR detector: levelling, cells, the centre-based network and box refinement."""

@@ -1,0 +1,94 @@
+"""Translate between flat boxes and the numbers that the networks predict."""
+
+import numpy as np
+
+from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.detection.cells import CELL
+
+_TYPICAL_SIZES = np.array([[4.2, 1.75, 1.6], [0.8, 0.65, 1.75], [1.75, 0.6, 1.7]])  # by group
+
+
+@compiled
+def find_peaks(heat: Array, threshold: float, limit: int) -> tuple[Array, Array]:
+    """Return the strongest local maxima of one heatmap: (row, column, group) and their logits."""
+    side, _, groups = heat.shape
+    candidates = np.flatnonzero(heat.ravel() > threshold)
+    peaks = np.empty((len(candidates), 3), np.int64)
+    logits = np.empty(len(candidates))
+    count = 0
+    for place in candidates:
+        row, column, group = place // (groups * side), place // groups % side, place % groups
+        highest = -np.inf
+        for r in range(max(row - 1, 0), min(row + 2, side)):
+            for c in range(max(column - 1, 0), min(column + 2, side)):
+                highest = max(highest, heat[r, c, group])
+        if heat[row, column, group] >= highest:
+            peaks[count, 0], peaks[count, 1], peaks[count, 2] = row, column, group
+            logits[count] = highest
+            count += 1
+    best = np.argsort(-logits[:count], kind="mergesort")[:limit]
+    return peaks[best], logits[best]
+
+
+def _centres(peaks: Array, corners: Array) -> Array:
+    return corners + (peaks[:, 1::-1] + 0.5) * CELL
+
+
+def encode_boxes(boxes: Array, peaks: Array, corners: Array) -> Array:
+    """Code boxes as seen from (row, column, group) on grids with the given corners."""
+    typical = _TYPICAL_SIZES[peaks[:, 2]]
+    return np.column_stack(
+        [
+            boxes[:, :2] - _centres(peaks, corners),
+            boxes[:, 2] - typical[:, 2] / 2,
+            np.log(boxes[:, 3:6] / typical),
+            np.sin(2 * boxes[:, 6]),
+            np.cos(2 * boxes[:, 6]),
+        ]
+    )
+
+
+def decode_boxes(codes: Array, peaks: Array, corners: Array) -> Array:
+    """Undo `encode_boxes`. The heading is known only up to a half turn."""
+    typical = _TYPICAL_SIZES[peaks[:, 2]]
+    return np.column_stack(
+        [
+            codes[:, :2] + _centres(peaks, corners),
+            codes[:, 2] + typical[:, 2] / 2,
+            np.exp(np.clip(codes[:, 3:6], -1.5, 1.6)) * typical,
+            np.arctan2(codes[:, 6], codes[:, 7]) / 2,
+        ]
+    )
+
+
+def encode_corrections(proposals: Array, mirrors: Array, boxes: Array) -> tuple[Array, Array]:
+    """Code the change from proposals to boxes in mirrored axes, and whether each box faces +x."""
+    dx, dy, dz = (boxes[:, :3] - proposals[:, :3]).T
+    cos, sin = np.cos(proposals[:, 6]), np.sin(proposals[:, 6])
+    turn = boxes[:, 6] - proposals[:, 6]
+    codes = np.column_stack(
+        [
+            (cos * dx + sin * dy) * mirrors[:, 0],
+            (cos * dy - sin * dx) * mirrors[:, 1],
+            dz,
+            np.log(boxes[:, 3:6] / proposals[:, 3:6]),
+            ((turn + np.pi / 2) % np.pi - np.pi / 2) * mirrors.prod(1),
+        ]
+    )
+    return codes, np.cos(turn) * mirrors[:, 0] > 0
+
+
+def apply_corrections(proposals: Array, mirrors: Array, codes: Array, forward: Array) -> Array:
+    """Undo `encode_corrections`."""
+    along, across = (codes[:, :2] * mirrors).T
+    cos, sin = np.cos(proposals[:, 6]), np.sin(proposals[:, 6])
+    reverse = forward != (mirrors[:, 0] > 0)
+    return np.column_stack(
+        [
+            proposals[:, 0] + cos * along - sin * across,
+            proposals[:, 1] + sin * along + cos * across,
+            proposals[:, 2] + codes[:, 2],
+            proposals[:, 3:6] * np.exp(np.clip(codes[:, 3:6], -1, 1)),
+            proposals[:, 6] + codes[:, 6] * mirrors.prod(1) + np.pi * reverse,
+        ]
+    )

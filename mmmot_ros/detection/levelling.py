@@ -1,0 +1,162 @@
+"""Find the ground in a cloud, and measure every point's height above it.
+
+The network then sees the same thing whatever the LiDAR's height and tilt, and on any slope.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.geometry.boxes import transform_boxes
+from mmmot_ros.geometry.poses import invert, pose_from, transform_points
+
+_TILE = 2.0  # m, the side of one tile of the ground surface
+_PLANE_REACH = 22.0  # m, the ground this near decides the tilt
+_MAX_SLOPE = math.tan(math.radians(35))
+_TRIPLES = np.random.default_rng(0).random((96, 3))  # fixed, so that results repeat
+# The surface follows the lowest points ever more closely: blur in tiles, tolerance in metres.
+_SURFACE_STEPS = ((6.0, 0.7), (4.0, 0.45), (2.5, 0.3), (2.0, 0.22), (1.5, 0.18))
+
+
+@dataclass(frozen=True)
+class Ground:
+    """The ground around a sensor.
+
+    The level frame has its origin on the ground plane beneath the sensor. Flat coordinates are
+    that frame's x and y, with the height above the uneven ground surface in place of z.
+    """
+
+    from_sensor: Array  # 4x4, into the level frame
+    surface: Array  # heights of square tiles, centred on the sensor
+
+    @property
+    def sensor_height(self) -> float:
+        """The height of the cloud's origin above the ground plane."""
+        return float(self.from_sensor[2, 3])
+
+    def flatten(self, points: Array, reach: float) -> Array:
+        """Return the valid points within a square reach, in flat coordinates."""
+        return _flatten(points, self.from_sensor, self.surface, reach)
+
+    def flatten_boxes(self, boxes: Array) -> Array:
+        """Take boxes from the sensor's frame into flat coordinates."""
+        flat = transform_boxes(self.from_sensor, boxes)
+        flat[:, 2] -= _surface_heights(self.surface, flat)
+        return flat
+
+    def restore_boxes(self, flat: Array) -> Array:
+        """Take boxes from flat coordinates back into the sensor's frame."""
+        level = flat.copy()
+        level[:, 2] += _surface_heights(self.surface, flat)
+        return transform_boxes(invert(self.from_sensor), level)
+
+
+def find_ground(points: Array, mount: Array, reach: float) -> Ground:
+    """Estimate the ground from (N, 3) float32 points. `mount` says roughly which way is up."""
+    upright = np.eye(4)
+    upright[:3, :3] = mount[:3, :3]
+    tiles = 2 * math.ceil(reach / _TILE) + 2
+    lowest = _lowest_points(points, upright, tiles)
+    near = lowest[np.hypot(lowest[:, 0], lowest[:, 1]) < _PLANE_REACH]
+    slope_x, slope_y, height = _fit_plane(near) if len(near) >= 8 else (0.0, 0.0, -mount[2, 3])
+    length = math.sqrt(slope_x**2 + slope_y**2 + 1)
+    tilt = pose_from(
+        np.array([0, 0, -height / length]), np.array([-slope_y, slope_x, 0, 1 + length])
+    )
+    return Ground(tilt @ upright, _fit_surface(transform_points(tilt, lowest), tiles))
+
+
+def _fit_plane(lowest: Array) -> Array:
+    """Return a, b and c of the plane z = ax + by + c on which most of the lowest points lie."""
+    design = np.column_stack([lowest[:, :2], np.ones(len(lowest))])
+    triples = (_TRIPLES * len(lowest)).astype(np.intp)
+    triples = triples[np.abs(np.linalg.det(design[triples])) > 1.0]
+    planes = np.linalg.solve(design[triples], lowest[triples, 2:])[..., 0]
+    planes = planes[np.hypot(planes[:, 0], planes[:, 1]) < _MAX_SLOPE]
+    planes = np.vstack([planes, [0.0, 0.0, np.percentile(lowest[:, 2], 25)]])
+    above = lowest[:, 2] - planes @ design.T
+    plane = planes[((np.abs(above) < 0.12).sum(1) - 0.5 * (above < -0.4).sum(1)).argmax()]
+    for _ in range(4):
+        residual = lowest[:, 2] - design @ plane
+        weighted = design.T * np.exp(-((residual / 0.2) ** 2))
+        plane = plane + np.linalg.solve(weighted @ design + 1e-3 * np.eye(3), weighted @ residual)
+    return plane
+
+
+def _fit_surface(lowest: Array, tiles: int) -> Array:
+    """Return a smooth surface through the lowest points, ignoring those that stand above it."""
+    column, row = np.clip(lowest[:, :2] / _TILE + tiles / 2, 0, tiles - 1).astype(np.intp).T
+    # The ground strays further from the plane far away.
+    slack = 1 + np.hypot(lowest[:, 0], lowest[:, 1]) / 80
+    surface = np.zeros((tiles, tiles), np.float32)
+    votes = np.zeros((tiles, tiles, 2), np.float32)
+    for blur, tolerance in _SURFACE_STEPS:
+        residual = lowest[:, 2] - surface[row, column]
+        scale = tolerance * slack * np.where(residual > 0, 0.7, 1.6)
+        weight = np.exp(-np.minimum((residual / scale) ** 2, 30))
+        votes[row, column, 0], votes[row, column, 1] = weight * residual, weight
+        blurred = cv2.GaussianBlur(votes, (0, 0), blur)
+        surface += blurred[..., 0] / (blurred[..., 1] + 0.01)
+    return surface
+
+
+@compiled
+def _moved(points: Array, n: int, pose: Array) -> tuple[float, float, float]:
+    """Transform one point. Drivers write missing returns as zeros; those become NaN."""
+    x, y, z = points[n, 0], points[n, 1], points[n, 2]
+    if x == 0 and y == 0 and z == 0:
+        return np.nan, np.nan, np.nan
+    return (
+        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
+        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
+        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
+    )
+
+
+@compiled
+def _lowest_points(points: Array, upright: Array, tiles: int) -> Array:
+    lowest = np.full((tiles * tiles, 3), np.inf)
+    reach = tiles * _TILE / 2 - 1e-3
+    for n in range(len(points)):
+        x, y, z = _moved(points, n, upright)
+        if abs(x) < reach and abs(y) < reach and abs(z) < reach:
+            tile = int(y / _TILE + tiles / 2) * tiles + int(x / _TILE + tiles / 2)
+            if z < lowest[tile, 2]:
+                lowest[tile, 0], lowest[tile, 1], lowest[tile, 2] = x, y, z
+    return lowest[lowest[:, 2] < np.inf]
+
+
+@compiled
+def _surface_height(surface: Array, x: float, y: float) -> float:
+    last = len(surface) - 1
+    u = min(max(x / _TILE + last / 2, 0.0), last - 1e-6)
+    v = min(max(y / _TILE + last / 2, 0.0), last - 1e-6)
+    column, row = int(u), int(v)
+    u, v = u - column, v - row
+    near = (1 - u) * surface[row, column] + u * surface[row, column + 1]
+    far = (1 - u) * surface[row + 1, column] + u * surface[row + 1, column + 1]
+    return (1 - v) * near + v * far
+
+
+@compiled
+def _surface_heights(surface: Array, positions: Array) -> Array:
+    heights = np.empty(len(positions))
+    for n in range(len(positions)):
+        heights[n] = _surface_height(surface, positions[n, 0], positions[n, 1])
+    return heights
+
+
+@compiled
+def _flatten(points: Array, from_sensor: Array, surface: Array, reach: float) -> Array:
+    flat = np.empty((len(points), 3), np.float32)
+    count = 0
+    for n in range(len(points)):
+        x, y, z = _moved(points, n, from_sensor)
+        if abs(x) < reach and abs(y) < reach and abs(z) < reach:
+            flat[count, 0], flat[count, 1] = x, y
+            flat[count, 2] = z - _surface_height(surface, x, y)
+            count += 1
+    return flat[:count]

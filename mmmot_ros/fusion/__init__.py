@@ -1,0 +1,1 @@
+"""Camera features, and the networks that fuse them with the LiDAR's."""

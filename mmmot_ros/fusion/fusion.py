@@ -1,0 +1,91 @@
+"""Bring the cameras to bear on birth and on matching."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.config import Config
+from mmmot_ros.detection.detector import Found
+from mmmot_ros.frame import Camera
+from mmmot_ros.fusion.images import IMAGE_FEATURES, ImageNetwork, crop_boxes, normalised
+from mmmot_ros.fusion.network import WIDTH, FusionHeads, FusionNetworks
+from mmmot_ros.objects import VEHICLES, Detections
+from mmmot_ros.weights import Device, load_weights, padded
+
+MAX_CROPS, CROP_BATCH = 64, 8
+_MAX_EVIDENCE = 1.5  # in log odds: a camera may sway a detection, but not overrule a clear one
+_DISTANCE_WEIGHT = 2.0  # the paper's alpha
+
+
+@torch.inference_mode()
+def describe_crops(network: ImageNetwork, device: Device, crops: Array) -> Tensor:
+    """Return the features of BGR crops."""
+    if not len(crops):
+        return torch.zeros((0, IMAGE_FEATURES), device=device.torch)
+    return network(device.put(padded(normalised(crops), CROP_BATCH)))[: len(crops)]
+
+
+@dataclass
+class FeatureCues:
+    """The learned distance between a frame's detections and each track's latest detection."""
+
+    heads: FusionHeads
+    device: Device
+    current: Tensor
+    remembered: Tensor
+    ids: Array
+
+    @torch.inference_mode()
+    def costs(self, ids: Array, rows: Array) -> Array:
+        """Return alpha * (D_feat - 0.5) for pairs of tracks and detections."""
+        put = self.device.put
+        logits = self.heads.distance(
+            self.remembered[put(np.searchsorted(self.ids, ids))], self.current[put(rows)]
+        )
+        return _DISTANCE_WEIGHT * (self.device.get(logits.sigmoid()) - 0.5)
+
+    @torch.inference_mode()
+    def remember(self, ids: Array, rows: Array) -> None:
+        """Keep for each live track the feature of its latest detection."""
+        sources = np.where(rows >= 0, rows, len(self.current) + np.searchsorted(self.ids, ids))
+        self.remembered = torch.cat([self.current, self.remembered])[self.device.put(sources)]
+        self.ids = ids.copy()
+
+
+class Fusion:
+    """Fuses image features with the detector's, for one stream of frames."""
+
+    def __init__(self, config: Config, device: Device) -> None:
+        networks = FusionNetworks()
+        load_weights(networks, "fusion", config.fusion_model)
+        device.freeze(networks.images)
+        self._device, self._images, self._heads = (
+            device,
+            networks.images,
+            networks.heads.eval().to(device.torch),
+        )
+        nothing = torch.zeros((0, WIDTH), device=device.torch)
+        self.cues = FeatureCues(self._heads, device, nothing, nothing, np.zeros(0, np.int64))
+
+    @torch.inference_mode()
+    def fuse(self, found: Found, cameras: Sequence[Camera]) -> Detections:
+        """Return the detections with their birth probability as score, and prepare `cues`.
+
+        The birth network is asked with and without the image, and the difference is added to the
+        detector's log odds. A box that no camera shows therefore keeps its score exactly.
+        """
+        detections, device, heads = found.detections, self._device, self._heads
+        rows, crops = crop_boxes(cameras, detections.boxes, MAX_CROPS)
+        images = describe_crops(self._images, device, crops)
+        lidar, fused = heads.fuse(found.features.float(), images, device.put(rows))
+        self.cues.current = fused
+        is_vehicle = device.put(np.isin(detections.labels, VEHICLES)).float()
+        evidence = device.get(heads.birth(fused, is_vehicle) - heads.birth(lidar, is_vehicle))
+        weighted = detections.scores * np.exp(_MAX_EVIDENCE * np.tanh(evidence / _MAX_EVIDENCE))
+        return Detections(
+            detections.boxes, weighted / (weighted + 1 - detections.scores), detections.labels
+        )

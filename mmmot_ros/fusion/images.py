@@ -1,0 +1,93 @@
+"""Cut each box out of the camera that sees it best, and describe the cut-out."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from torch import Tensor, nn
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.frame import Camera
+from mmmot_ros.geometry.projection import project_boxes
+
+CROP = 48  # pixels a side
+IMAGE_FEATURES = 256
+_MIN_SHARE, _MIN_SIDE = 0.4, 6.0  # of a box inside the image; pixels
+_MIN_CONTRAST = 3.0  # grey levels: a black or saturated crop says nothing
+_MARGIN = 0.1  # of the box, on each side
+# ImageNet's statistics, in RGB order.
+_MEAN, _SPREAD = (
+    np.array([123.7, 116.3, 103.5], np.float32),
+    np.array([58.4, 57.1, 57.4], np.float32),
+)
+
+
+def crop_boxes(cameras: Sequence[Camera], boxes: Array, limit: int) -> tuple[Array, Array]:
+    """Return the rows of the first `limit` boxes that a camera shows, and their BGR crops."""
+    views = [
+        (camera.image, *project_boxes(camera, boxes))
+        for camera in cameras
+        if camera.image is not None
+    ]
+    rows, crops = [], []
+    if views:
+        shares = np.array(
+            [share * ((cut[:, 2:] - cut[:, :2]).min(1) >= _MIN_SIDE) for _, cut, share in views]
+        )
+        for row in np.flatnonzero(shares.max(0) >= _MIN_SHARE)[:limit]:
+            image, rectangles, _ = views[shares[:, row].argmax()]
+            crop = _crop(image, rectangles[row])
+            if cv2.meanStdDev(crop)[1].max() >= _MIN_CONTRAST:
+                rows.append(row)
+                crops.append(crop)
+    return np.array(rows, np.int64), np.array(crops, np.uint8).reshape(-1, CROP, CROP, 3)
+
+
+def _crop(image: Array, rectangle: Array) -> Array:
+    margin = _MARGIN * (rectangle[2:] - rectangle[:2])
+    (left, top), (right, bottom) = np.maximum(rectangle[:2] - margin, 0), rectangle[2:] + margin + 1
+    # Two halving-like steps cost far less than area averaging, and alias little.
+    larger = cv2.resize(image[int(top) : int(bottom), int(left) : int(right)], (2 * CROP, 2 * CROP))
+    return cv2.resize(larger, (CROP, CROP))
+
+
+def normalised(crops: Array) -> Array:
+    """Return BGR crops as the image network takes them."""
+    return (crops[..., ::-1] - _MEAN) / _SPREAD
+
+
+def _convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)
+    )
+
+
+class _Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = outputs // inputs
+        self.first = _convolution(inputs, outputs, 3, stride)
+        self.second = _convolution(outputs, outputs, 3, 1)
+        self.shortcut = nn.Identity() if stride == 1 else _convolution(inputs, outputs, 1, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
+
+
+class ImageNetwork(nn.Module):
+    """ResNet-18 up to its third stage."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = (64, 64, 64, 128, 128, 256, IMAGE_FEATURES)
+        self.stem = _convolution(3, 64, 7, 2)
+        self.pool = nn.MaxPool2d(3, 2, 1)
+        self.blocks = nn.Sequential(*map(_Block, widths, widths[1:]))
+
+    def forward(self, crops: Tensor) -> Tensor:
+        """Turn (N, CROP, CROP, 3) normalised crops into (N, IMAGE_FEATURES)."""
+        return (
+            self.blocks(self.pool(self.stem(crops.permute(0, 3, 1, 2))).relu_())
+            .float()
+            .mean((2, 3))
+        )
