@@ -1,0 +1,118 @@
+"""Read the text files that 3D detectors write for KITTI, in their several layouts."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.datasets.tables import Row, read_rows
+from mmmot_ros.errors import InputError
+from mmmot_ros.objects import BOX_FAULTS, Detections, box_faults, our_label
+
+#: A line, with its frame, label, score and seven box values.
+Entry = tuple[Row, int, str, float, list[float]]
+
+_NUMBERED = (
+    "unknown",
+    "pedestrian",
+    "car",
+    "cyclist",
+    "motorcycle",
+    "bus",
+    "trailer",
+    "truck",
+    "construction_vehicle",
+    "barrier",
+    "traffic_cone",
+)
+_MAX_LOGIT = 50.0
+
+
+def find_sequences(path: Path) -> dict[str, list[Path]]:
+    """Return the files of each sequence: NAME.txt, CLASS/NAME.txt, or a folder NAME of frames."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    found = defaultdict(list)
+    files = [path] if path.is_file() else sorted([*path.glob("*.*"), *path.glob("*/*.*")])
+    for file in files:
+        if (file == path or file.suffix.lower() in (".txt", ".csv")) and not file.name.startswith(
+            "."
+        ):
+            found[file.absolute().parent.name if _is_one_frame(file) else file.stem].append(file)
+    if not found:
+        raise InputError(f"{path} holds no .txt files of detections")
+    return dict(found)
+
+
+def _is_one_frame(file: Path) -> bool:
+    return file.stem.isdecimal() and len(file.stem) >= 6
+
+
+def read_entries(files: Sequence[Path]) -> list[Entry]:
+    """Read one sequence. Box values are KITTI's: h, w, l, x, y, z and ry."""
+    entries = []
+    for file in files:
+        for n, row in enumerate(read_rows(file)):
+            if n == 0 and not any(
+                cell[-1:].isdecimal() and not cell[0].isalpha() for cell in row.cells
+            ):
+                continue  # a header
+            if len(row.cells) in (6, 7, 10):
+                raise row.error("these are image boxes, but 3D detections are needed")
+            if _is_one_frame(file):
+                row.expect(16)
+                frame, label, score, first = int(file.stem), row.cells[0], row.number(15), 8
+            elif len(row.cells) == 15:
+                frame, label, score, first = row.whole(0), row.cells[1], row.number(6), 7
+            else:
+                row.expect(15, 17, 18)
+                frame, label, score, first = (
+                    row.whole(0),
+                    row.cells[-16],
+                    row.number(len(row.cells) - 1),
+                    len(row.cells) - 8,
+                )
+            if label[:1].isdecimal():
+                label = _NUMBERED[row.whole(row.cells.index(label), 0, len(_NUMBERED) - 1)]
+            if label.lower() != "dontcare":
+                entries.append((row, frame, our_label(label), score, row.numbers(first, first + 7)))
+    return entries
+
+
+def as_probabilities(scores: Sequence[Array]) -> list[Array]:
+    """Return one detector's scores in 0..1. If any lies outside, all of them are logits."""
+    values = np.concatenate([np.zeros(0), *scores])
+    for wild in values[~(np.abs(values) <= _MAX_LOGIT)]:
+        raise InputError(f"the score {wild:g} is neither a probability nor a logit")
+    are_logits = ((values < 0) | (values > 1)).any()
+    return [1 / (1 + np.exp(-own)) if are_logits else own for own in scores]
+
+
+def stack_detections(
+    sequences: Mapping[str, Sequence[Entry]],
+    to_boxes: Callable[[str, Array], Array] = lambda _, values: values,
+) -> dict[str, dict[int, Detections]]:
+    """Return each sequence's detections by frame."""
+    for row, _, _, score, _ in (entry for entries in sequences.values() for entry in entries):
+        if abs(score) > _MAX_LOGIT:
+            raise row.error(f"the score {score:g} is neither a probability nor a logit")
+    all_scores = as_probabilities(
+        [np.array([entry[3] for entry in entries]) for entries in sequences.values()]
+    )
+    stacked = {}
+    for (name, entries), scores in zip(sequences.items(), all_scores, strict=True):
+        rows, frames, labels, _, values = zip(*entries, strict=True) if entries else ((),) * 5
+        boxes = to_boxes(name, np.array(values, float).reshape(-1, 7))
+        faults, _ = box_faults(np.ascontiguousarray(boxes), scores)
+        for n in np.flatnonzero(faults):
+            raise rows[n].error(BOX_FAULTS[faults[n]])
+        members = defaultdict(list)
+        for n, frame in enumerate(frames):
+            members[frame].append(n)
+        stacked[name] = {
+            frame: Detections(boxes[own], scores[own], [labels[n] for n in own])
+            for frame, own in members.items()
+        }
+    return stacked

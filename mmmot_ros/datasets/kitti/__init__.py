@@ -1,0 +1,1 @@
+"""The KITTI layouts: tracking, object detection and raw drives."""

@@ -1,0 +1,35 @@
+"""Write tracks in KITTI's tracking format."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.datasets.dataset import Step
+from mmmot_ros.datasets.kitti.calibration import NOMINAL_RIG, Rig
+from mmmot_ros.geometry.boxes import transform_boxes
+from mmmot_ros.geometry.poses import invert
+from mmmot_ros.geometry.projection import project_boxes
+from mmmot_ros.objects import Tracks
+
+_MIN_SHARE = 0.05  # of a box inside the image
+
+
+def image_boxes(rig: Rig, boxes: Array, labels: Array) -> tuple[Array, Array]:
+    """Return the image rectangles of boxes in the LiDAR's frame, and their shares inside the image."""
+    return project_boxes(rig.camera, boxes)
+
+
+def result_lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:
+    """Yield a line for each track that the camera sees; for every track if there is no calibration."""
+    boxes = transform_boxes(invert(step.frame.to_world), tracks.boxes)
+    values = rig.to_kitti(boxes)
+    if rig is NOMINAL_RIG:
+        rectangles, shares = np.full((len(boxes), 4), -1.0), np.ones(len(boxes))
+    else:
+        rectangles, shares = image_boxes(rig, boxes, tracks.labels)
+    alphas = (values[:, 6] - np.arctan2(values[:, 3], values[:, 5]) + np.pi) % (2 * np.pi) - np.pi
+    numbers = np.column_stack([alphas, rectangles, values, tracks.scores]).tolist()
+    for n in np.flatnonzero((shares >= _MIN_SHARE) & ~tracks.occluded):
+        kind = "_".join(tracks.labels[n].split()).capitalize()
+        yield f"{step.number} {tracks.ids[n]} {kind} 0 0 {' '.join(f'{value:.4f}' for value in numbers[n])}\n"

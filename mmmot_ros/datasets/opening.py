@@ -1,0 +1,53 @@
+"""Tell what kind of input a path is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmmot_ros.config import Config
+from mmmot_ros.datasets.bags import find_bag
+from mmmot_ros.datasets.dataset import Dataset
+from mmmot_ros.datasets.kitti.tracking import BoxFiles, KittiTracking, kitti_root
+from mmmot_ros.datasets.nuscenes import NuScenes, nuscenes_tables
+from mmmot_ros.datasets.recordings import Recording
+from mmmot_ros.errors import InputError
+from mmmot_ros.messages.problems import Problems
+
+
+def open_dataset(
+    path: Path,
+    config: Config,
+    problems: Problems,
+    sequences: Sequence[int] | None = None,
+    detections: Path | None = None,
+    poses: Path | None = None,
+) -> Dataset:
+    """Open a KITTI or nuScenes folder, a bag, or files of detections.
+
+    For a bag, `detections` may also name one of its topics.
+    """
+    if root := kitti_root(path):
+        return KittiTracking(root, sequences, detections, poses, problems)
+    if poses is not None:
+        raise InputError(f"--poses needs a KITTI tracking folder with calib/, and {path} is none")
+    if tables := nuscenes_tables(path):
+        return NuScenes(tables, sequences, detections)
+    if sequences is not None:
+        raise InputError(
+            f"--sequences needs a KITTI tracking or nuScenes folder, and {path} is neither"
+        )
+    if (
+        detections is not None
+        and detections.resolve().is_relative_to(path.resolve())
+        and not _holds_bag(path)
+    ):
+        return BoxFiles(detections)
+    if detections is not None and not detections.exists() and not detections.suffix:
+        return Recording(path, config.updated({"detections": detections.as_posix()}), problems)
+    return Recording(path, config, problems, detections)
+
+
+def _holds_bag(path: Path) -> bool:
+    try:
+        return bool(find_bag(path))
+    except InputError:
+        return False

@@ -1,0 +1,106 @@
+"""A bag as a data set. Its results are a bag of tracks and a table."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from mmmot_ros.config import Config
+from mmmot_ros.datasets.bags import BagFrames, bag_writer, open_bag
+from mmmot_ros.datasets.dataset import Dataset, Step, Tracked
+from mmmot_ros.datasets.detection_files import stack_detections
+from mmmot_ros.datasets.labels import BOX_COLUMNS, Truth, find_labels, read_boxes, read_labels
+from mmmot_ros.datasets.tables import read_columns
+from mmmot_ros.errors import InputError
+from mmmot_ros.geometry.tracks import transform_tracks
+from mmmot_ros.messages.definitions import bag_message
+from mmmot_ros.messages.headers import SECOND, frame_of
+from mmmot_ros.messages.problems import Problems
+from mmmot_ros.messages.tracks import detection_array, make_header, tracked_objects
+from mmmot_ros.objects import Detections, Tracks, our_label
+
+COLUMNS = ("frame", "stamp", "id", "label", "score", *BOX_COLUMNS, "vx", "vy", "vz", "occluded")
+_TRACKS_TOPIC, _OBJECTS_TOPIC = "/mmmot/tracks", "/mmmot/objects"
+
+
+class Recording(Dataset):
+    """One bag, optionally with a table of detections for its clouds."""
+
+    def __init__(
+        self, path: Path, config: Config, problems: Problems, detections: Path | None = None
+    ) -> None:
+        self.path, self.frames = path, BagFrames(path, config, problems)
+        self.lengths = {path.resolve().name: len(self.frames)}
+        self._detections = None if detections is None else _read_detections(detections)
+        self.has_detections = detections is not None or self.frames.inputs.of_detections
+
+    def steps(self, name: str) -> Iterator[Step]:
+        """Yield the frames that could be decoded."""
+        for bundle, frame in self.frames:
+            if self._detections is not None:
+                frame = replace(frame, detections=self._detections[bundle.index])
+            yield Step(bundle.index, frame, bundle)
+
+    def truths(self, name: str) -> Mapping[int, Truth]:
+        """Return the labels.csv in or beside the bag."""
+        return read_labels(find_labels(self.path))
+
+    def write(self, folder: Path, results: Iterable[tuple[str, Tracked]]) -> None:
+        """Write tracks.csv and the bag `tracks`."""
+        with (
+            (folder / "tracks.csv").open("w", newline="", encoding="utf-8") as file,
+            bag_writer(folder / "tracks") as record,
+        ):
+            table = csv.writer(file, lineterminator="\n")
+            table.writerow(COLUMNS)
+            for (_, _, bundle), in_world in (pair for _, tracked in results for pair in tracked):
+                assert bundle is not None
+                tracks = transform_tracks(bundle.to_output, in_world)
+                table.writerows(_rows(bundle.index, bundle.stamp, tracks))
+                header = make_header(bag_message, bundle.stamp, bundle.output_frame)
+                record(_TRACKS_TOPIC, bundle.stamp, detection_array(bag_message, header, tracks))
+                record(_OBJECTS_TOPIC, bundle.stamp, tracked_objects(bag_message, header, tracks))
+
+
+def _rows(number: int, stamp: int, tracks: Tracks) -> Iterator[list[object]]:
+    time = f"{stamp // SECOND}.{stamp % SECOND:09d}"
+    numbers = tracks.scores.tolist(), tracks.boxes.tolist(), tracks.velocities.tolist()
+    for identity, label, occluded, score, box, velocity in zip(
+        tracks.ids, tracks.labels, tracks.occluded, *numbers, strict=True
+    ):
+        # A spreadsheet would run a label such as "=1+1" as a formula.
+        text = "".join(filter(str.isprintable, label)).strip()
+        text = f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+        yield [
+            number,
+            time,
+            identity,
+            text,
+            *(f"{value:.4f}" for value in (score, *box, *velocity)),
+            int(occluded),
+        ]
+
+
+def read_results(path: Path) -> tuple[Mapping[int, Truth], str]:
+    """Return the visible tracks that `Recording.write` wrote, and their frame if its bag names it."""
+    table = path / "tracks.csv" if path.is_dir() else path
+    rows = read_columns(table, ("frame", "id", "label", *BOX_COLUMNS, "occluded"))
+    tracks = read_boxes(row for row in rows if not row.whole(10, 0, 1))
+    if (table.parent / "tracks").is_dir():
+        with open_bag(table.parent / "tracks") as reader:
+            for connection, _, data in reader.messages():
+                return tracks, frame_of(reader.deserialize(data, connection.msgtype))
+    return tracks, ""
+
+
+def _read_detections(path: Path) -> Mapping[int, Detections]:
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a folder, but the detections for a bag are a topic or one CSV file"
+        )
+    rows = list(read_columns(path, ("frame", "label", "score", *BOX_COLUMNS)))
+    entries = [
+        (row, row.whole(0), our_label(row.cells[1]), row.number(2), row.numbers(3)) for row in rows
+    ]
+    return defaultdict(lambda: Detections([], [], []), stack_detections({"": entries})[""])

@@ -1,0 +1,108 @@
+"""Read text tables as people save them: any common separator, line end, case and empty rows."""
+
+import csv
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmmot_ros.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One line of a table, which knows where it came from."""
+
+    path: Path
+    line: int
+    cells: list[str]
+
+    def error(self, cause: str) -> InputError:
+        """Return an error that names this line."""
+        return InputError(f"{self.path}, line {self.line}: {cause}")
+
+    def expect(self, *counts: int) -> None:
+        """Refuse a row with another number of cells."""
+        if len(self.cells) not in counts:
+            raise self.error(
+                f"expected {' or '.join(map(str, counts))} values, found {len(self.cells)}"
+            )
+
+    def number(self, column: int) -> float:
+        """Return a cell as a finite number. A comma that separates no cells is a decimal mark."""
+        try:
+            value = float(self.cells[column].replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(f"value {column + 1}, {self.cells[column]!r}, is not a finite number")
+        return value
+
+    def numbers(self, start: int = 0, stop: int | None = None) -> list[float]:
+        """Return a run of cells as finite numbers."""
+        return [self.number(column) for column in range(len(self.cells))[start:stop]]
+
+    def whole(self, column: int, lowest: int = 0, highest: int = 10**7) -> int:
+        """Return a cell as a whole number within limits."""
+        value = self.number(column)
+        if value != int(value) or not lowest <= value <= highest:
+            cell = self.cells[column]
+            raise self.error(
+                f"value {column + 1}, {cell!r}, is not a whole number in {lowest}..{highest}"
+            )
+        return int(value)
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """Yield the rows that hold anything, apart from comments."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    filled = [
+        (n, line) for n, line in enumerate(lines, 1) if line.strip(' \t,;|"')[:1] not in ("", "#")
+    ]
+    separator = _separator(filled[-1][1]) if filled else None
+    for number, line in filled:
+        try:
+            cells = (
+                next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                if separator
+                else line.split()
+            )
+        except csv.Error as error:
+            raise InputError(f"{path}, line {number}: {error}") from error
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        yield Row(path, number, cells)
+
+
+def _separator(line: str) -> str | None:
+    """Return what separates a line's cells; None for white space."""
+    for separator in ";|\t":
+        if line.strip().count(separator) > 1:
+            return separator
+    return "," if line.count(",") >= len(line.split()) - 1 and "," in line else None
+
+
+def read_columns(path: Path, names: Sequence[str]) -> Iterator[Row]:
+    """Yield the rows under a header, with the named columns in the order given."""
+    rows = read_rows(path)
+    seen: list[str] = []
+    for header in rows:  # a title may stand above it
+        cells = [cell.lower() for cell in header.cells]
+        seen = max(seen, cells, key=lambda row: len(set(row) & set(names)))
+        if set(names) <= set(cells):
+            break
+    else:
+        raise InputError(
+            f"{path} has no column {', '.join(name for name in names if name not in seen)}"
+        )
+    columns = [cells.index(name) for name in names]
+    for row in rows:
+        if not max(columns) < len(row.cells) <= len(cells):
+            row.expect(len(cells))
+        yield Row(path, row.line, [row.cells[column] for column in columns])

@@ -1,0 +1,86 @@
+"""Read another detector's boxes from Detection3DArray and Autoware's DetectedObjects."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mmmot_ros.errors import InputError
+from mmmot_ros.messages.tracks import AUTOWARE_LABELS
+from mmmot_ros.objects import BOX_FAULTS, MAX_DETECTIONS, Detections, box_faults, our_label
+
+_UNSCORED = 0.8  # the score of a detection that has none
+_CYLINDER, _POLYGON = 1, 2
+_MAX_LABEL = 64  # characters
+
+_Row = tuple[list[float], float, str, tuple[float, float]]
+_NO_VELOCITY = math.nan, math.nan
+
+
+def read_detections(message: Any, refuse: Callable[[str], None]) -> Detections:
+    """Return a message's usable detections. `refuse` hears why each other one is not."""
+    autoware = hasattr(message, "objects")
+    entries = message.objects if autoware else message.detections
+    if len(entries) > MAX_DETECTIONS:
+        raise InputError(f"its {len(entries)} detections exceed the limit of {MAX_DETECTIONS}")
+    if not len(entries):
+        return Detections([], [], [])
+    boxes, scores, labels, velocities = map(
+        np.array, zip(*map(_object if autoware else _detection, entries), strict=True)
+    )
+    if (wild := scores[(scores < 0) | (scores > 1.001)]).size:
+        raise InputError(
+            f"it has the score {wild[0]:g}, which is no probability; publish logits through a sigmoid"
+        )
+    scores = np.minimum(scores, 1) if scores.any() else np.full(len(scores), _UNSCORED)
+    faults, _ = box_faults(boxes, scores)
+    for fault in faults[faults > 0]:
+        refuse(BOX_FAULTS[fault])
+    usable = faults == 0
+    return Detections(boxes[usable], scores[usable], labels[usable], velocities[usable])
+
+
+def _box(pose: Any, size: Any) -> list[float]:
+    p, q = pose.position, pose.orientation
+    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z)
+    return [p.x, p.y, p.z, size.x, size.y, size.z, yaw]
+
+
+def _detection(detection: Any) -> _Row:
+    box = _box(detection.bbox.center, detection.bbox.size)
+    if not len(detection.results):
+        return box, _UNSCORED, "unknown", _NO_VELOCITY
+    # Before vision_msgs 4, a result held its number and score itself.
+    best = max(
+        (getattr(result, "hypothesis", result) for result in detection.results),
+        key=lambda h: h.score,
+    )
+    name = str(best.class_id if hasattr(best, "class_id") else best.id)[:_MAX_LABEL]
+    return box, float(best.score), our_label(name) or "unknown", _NO_VELOCITY
+
+
+def _object(entry: Any) -> _Row:
+    motion, shape = entry.kinematics, entry.shape
+    box = _box(motion.pose_with_covariance.pose, shape.dimensions)
+    cos, sin = math.cos(box[6]), math.sin(box[6])
+    if shape.type == _CYLINDER:
+        box[4] = box[3]
+    elif shape.type == _POLYGON and len(shape.footprint.points):
+        xs, ys = [p.x for p in shape.footprint.points], [p.y for p in shape.footprint.points]
+        x, y = (max(xs) + min(xs)) / 2, (max(ys) + min(ys)) / 2
+        box[:2] = box[0] + cos * x - sin * y, box[1] + sin * x + cos * y
+        box[3:5] = max(xs) - min(xs), max(ys) - min(ys)
+    number = (
+        max(entry.classification, key=lambda c: c.probability).label
+        if len(entry.classification)
+        else 0
+    )
+    v = motion.twist_with_covariance.twist.linear
+    velocity = (cos * v.x - sin * v.y, sin * v.x + cos * v.y) if motion.has_twist else _NO_VELOCITY
+    return (
+        box,
+        float(entry.existence_probability),
+        AUTOWARE_LABELS[number if number < len(AUTOWARE_LABELS) else 0],
+        velocity,
+    )
