@@ -1,0 +1,124 @@
+"""Draw tracks into camera images and onto a bird's-eye view of the cloud."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.drawing.style import ARROW_TIME, MIN_ARROW_SPEED, Trails, caption, colour_of
+from mmmot_ros.frame import Camera, Frame
+from mmmot_ros.geometry.boxes import box_corners
+from mmmot_ros.geometry.poses import invert, transform_points
+from mmmot_ros.geometry.projection import project_boxes, project_edges
+from mmmot_ros.geometry.tracks import transform_tracks
+from mmmot_ros.objects import Tracks
+
+WIDTH, CAMERA_HEIGHT, MAP_HEIGHT = 1280, 400, 560
+_SCALE = 11.5  # pixels a metre
+
+
+def _colour(identity: int) -> tuple[int, ...]:
+    return tuple(round(255 * part) for part in reversed(colour_of(identity)))
+
+
+def _write(picture: Array, text: str, place: Array, colour: tuple[int, ...]) -> None:
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.4, 1)
+    x, y = int(place[0]), int(max(place[1] - 4, height + 2))
+    cv2.rectangle(picture, (x - 1, y - height - 1), (x + width + 1, y + 3), (20, 20, 20), -1)
+    cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, 1, cv2.LINE_AA)
+
+
+def _lines(picture: Array, lines: Array, colour: tuple[int, ...], closed: bool = False) -> None:
+    pixels = np.clip(np.round(lines), -20_000, 20_000).astype(np.int32)
+    cv2.polylines(picture, list(pixels), closed, colour, 1, cv2.LINE_AA)
+
+
+def camera_view(camera: Camera, tracks: Tracks, scale: float) -> Array:
+    """Return a camera's image, scaled, with tracks that are given in the LiDAR's frame."""
+    assert camera.image is not None
+    picture = cv2.resize(camera.image, None, fx=scale, fy=scale)
+    rectangles, shares = project_boxes(camera, tracks.boxes)
+    edges = project_edges(camera, tracks.boxes) * scale
+    for n in np.argsort(-np.hypot(tracks.boxes[:, 0], tracks.boxes[:, 1])):
+        if shares[n] > 0.05:
+            _lines(picture, edges[n][np.isfinite(edges[n]).all((1, 2))], _colour(tracks.ids[n]))
+            _write(
+                picture,
+                f"{tracks.labels[n]} {tracks.ids[n]}",
+                rectangles[n, :2] * scale,
+                _colour(tracks.ids[n]),
+            )
+    return picture
+
+
+def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
+    """Return the view from above, with the vehicle in the middle and heading right."""
+
+    def pixels(places: Array) -> Array:
+        return places[..., :2] * (_SCALE, -_SCALE) + (WIDTH / 2, MAP_HEIGHT / 2)
+
+    picture = np.full((MAP_HEIGHT, WIDTH, 3), 24, np.uint8)
+    shown = points[
+        (np.abs(points[:, :2]) < (WIDTH / 2 / _SCALE - 0.1, MAP_HEIGHT / 2 / _SCALE - 0.1)).all(1)
+    ]
+    if len(shown):
+        shown = shown[np.argsort(shown[:, 2])]
+        columns, rows = pixels(shown).astype(np.intp).T
+        picture[rows, columns] = np.clip(
+            70 + 90 * (shown[:, 2:] - shown[len(shown) // 4, 2]), 70, 210
+        )
+    _lines(
+        picture, pixels(np.array([[[1.5, 0], [-1, 0.8], [-1, -0.8]]])), (255, 255, 255), closed=True
+    )
+    corners = pixels(box_corners(tracks.boxes)[:, :4])
+    for n, trail in enumerate(trails):
+        colour, centre, velocity = _colour(tracks.ids[n]), tracks.boxes[n, :3], tracks.velocities[n]
+        _lines(picture, pixels(trail)[None], tuple(part // 2 for part in colour))
+        _lines(picture, corners[n : n + 1], colour, closed=True)
+        text = str(tracks.ids[n])
+        if np.hypot(velocity[0], velocity[1]) >= MIN_ARROW_SPEED:
+            start, end = (
+                np.clip(pixels(np.array([centre, centre + ARROW_TIME * velocity])), -2e4, 2e4)
+                .astype(int)
+                .tolist()
+            )
+            cv2.arrowedLine(picture, start, end, colour, 1, cv2.LINE_AA, tipLength=0.15)
+            text = caption(tracks.ids[n], tracks.labels[n], velocity)
+        _write(picture, text, corners[n].min(0), colour)
+    return picture
+
+
+class Painter:
+    """Draws one picture for each of a recording's frames: its cameras above its map."""
+
+    def __init__(self) -> None:
+        self._trails = Trails()
+
+    def paint(self, frame: Frame, tracks: Tracks) -> Array:
+        """Return the picture of a frame and of the tracks that the pipeline gave for it."""
+        strip = np.full((CAMERA_HEIGHT, WIDTH, 3), 24, np.uint8)
+        in_lidar = transform_tracks(invert(frame.to_world), tracks)
+        cameras = [camera for camera in frame.cameras if camera.image is not None]
+        rows = 1 + (len(cameras) > 3)
+        columns = -(-len(cameras) // rows)
+        for n, camera in enumerate(cameras):
+            width, height = WIDTH // columns, CAMERA_HEIGHT // rows
+            scale = min(width / camera.calibration.width, height / camera.calibration.height)
+            view = camera_view(camera, in_lidar, scale)[:height, :width]
+            top, left = (
+                n // columns * height + (height - len(view)) // 2,
+                n % columns * width + (width - view.shape[1]) // 2,
+            )
+            strip[top : top + len(view), left : left + view.shape[1]] = view
+        to_vehicle = np.eye(4) if frame.pose is None else invert(frame.pose)
+        points = (
+            np.zeros((0, 3))
+            if frame.points is None
+            else frame.points[np.isfinite(frame.points).all(1), :3]
+        )
+        trails = self._trails.extend(frame.stamp, tracks, to_vehicle)
+        above = map_view(
+            transform_points(frame.mount, points), transform_tracks(to_vehicle, tracks), trails
+        )
+        return np.vstack([strip, above])

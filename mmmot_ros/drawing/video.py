@@ -1,0 +1,39 @@
+"""Write pictures as an H.264 video."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from mmmot_ros.drawing.pictures import CAMERA_HEIGHT, MAP_HEIGHT, WIDTH, Painter
+from mmmot_ros.errors import optional_import
+from mmmot_ros.frame import Frame
+from mmmot_ros.objects import Tracks
+
+_TICK = Fraction(1, 1000)  # s
+
+
+@contextmanager
+def video_writer(path: Path) -> Iterator[Callable[[Frame, Tracks], None]]:
+    """Yield a function that draws a frame and adds it to a video, which plays in real time."""
+    av = optional_import("av", "writing a video")
+    painter, ticks, previous = Painter(), 0, None
+    with av.open(str(path), "w") as container:
+        stream: Any = container.add_stream(
+            "libx264", rate=10, options={"preset": "veryfast", "crf": "22"}
+        )
+        stream.width, stream.height, stream.pix_fmt = WIDTH, CAMERA_HEIGHT + MAP_HEIGHT, "yuv420p"
+        stream.codec_context.time_base = _TICK
+
+        def add(frame: Frame, tracks: Tracks) -> None:
+            nonlocal ticks, previous
+            if previous is not None:
+                ticks += min(max(round((frame.stamp - previous) / _TICK), 1), 1000)
+            previous = frame.stamp
+            picture = av.VideoFrame.from_ndarray(painter.paint(frame, tracks), "bgr24")
+            picture.pts, picture.time_base = ticks, _TICK
+            container.mux(stream.encode(picture))
+
+        yield add
+        container.mux(stream.encode())

@@ -1,0 +1,124 @@
+"""Ground-plane HOTA: similarity falls from 1 to 0 over two metres between box centres."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.config import Config
+from mmmot_ros.datasets.labels import Truth, find_labels, read_labels
+from mmmot_ros.datasets.recordings import Recording, read_results
+from mmmot_ros.errors import InputError
+from mmmot_ros.evaluation.metrics import Comparison, Scores, score_sequences, sequence_data
+from mmmot_ros.frame import Frame
+from mmmot_ros.geometry.boxes import containing_box, transform_boxes
+from mmmot_ros.geometry.poses import invert
+from mmmot_ros.messages.problems import Problems
+from mmmot_ros.objects import VEHICLES
+
+GROUPS = {"vehicle": VEHICLES, "pedestrian": ("pedestrian",), "cyclist": ("cyclist", "motorcycle")}
+FRONT_VIEW = math.radians(40)
+_RANGE, _REACH, _MIN_POINTS = 50.0, 2.0, 5
+# Labels that never stray further from straight ahead than this were made in a front camera's view.
+_FRONT_LABELS = math.radians(50)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One frame's labels and tracks, in the vehicle's axes with the LiDAR at the origin."""
+
+    truth: Truth
+    seen: Array  # which labels hold enough points
+    tracks: Truth
+
+
+def snapshot(frame: Frame, truth: Truth, tracks: Truth) -> Snapshot:
+    """Bring together labels and tracks that are both in the LiDAR's frame."""
+    upright, seen = np.eye(4), np.ones(len(truth.ids), bool)
+    upright[:3, :3] = frame.mount[:3, :3]
+    if frame.points is not None:
+        seen = (
+            np.bincount(
+                containing_box(frame.points, truth.boxes, 0.0) + 1, minlength=len(seen) + 1
+            )[1:]
+            >= _MIN_POINTS
+        )
+    return Snapshot(
+        replace(truth, boxes=transform_boxes(upright, truth.boxes)),
+        seen,
+        replace(tracks, boxes=transform_boxes(upright, tracks.boxes)),
+    )
+
+
+def _bearings(boxes: Array) -> Array:
+    return np.abs(np.arctan2(boxes[:, 1], boxes[:, 0]))
+
+
+def labelled_view(snapshots: Iterable[Snapshot]) -> float:
+    """Return the half angle to score: ±40° if only the front was labelled, and otherwise all round."""
+    boxes = np.concatenate([np.zeros((0, 7)), *(shot.truth.boxes for shot in snapshots)])
+    distant = boxes[
+        np.hypot(boxes[:, 0], boxes[:, 1]) > 15
+    ]  # near objects reach into the view from beside it
+    return (
+        FRONT_VIEW
+        if len(distant) and _bearings(distant).max() < _FRONT_LABELS and _bearings(boxes).max() < 2
+        else math.pi
+    )
+
+
+def _compare(shot: Snapshot, labels: tuple[str, ...], view: float) -> Comparison:
+    def inside(objects: Truth) -> Array:
+        return (np.hypot(objects.boxes[:, 0], objects.boxes[:, 1]) <= _RANGE) & (
+            _bearings(objects.boxes) <= view
+        )
+
+    truth, tracks = shot.truth, shot.tracks
+    relevant = np.isin(truth.labels, labels)
+    scored = relevant & inside(truth) & shot.seen
+    distances = np.linalg.norm(truth.boxes[:, None, :2] - tracks.boxes[None, :, :2], axis=2)
+    near = distances < _REACH
+    excused = near[relevant & ~scored].any(0) & ~near[scored].any(0)
+    kept = np.isin(tracks.labels, labels) & inside(tracks) & ~excused
+    return (
+        truth.ids[scored],
+        tracks.ids[kept],
+        np.maximum(1 - distances[scored][:, kept] / _REACH, 0),
+    )
+
+
+def score_snapshots(sequences: dict[str, list[Snapshot]], view: float) -> dict[str, Scores]:
+    """Return the scores of each group of classes that has labels."""
+    scores = {}
+    for group, labels in GROUPS.items():
+        data = {
+            name: sequence_data([_compare(shot, labels, view) for shot in shots])
+            for name, shots in sequences.items()
+        }
+        if any(sequence["num_gt_dets"] for sequence in data.values()):
+            scores[group] = score_sequences(data)
+    return scores
+
+
+def recording_snapshots(
+    path: Path, results: Path, config: Config, problems: Problems
+) -> Iterator[Snapshot]:
+    """Yield every frame of a labelled recording with what `mmmot track` wrote for it."""
+    truths, (tracks, frame_name) = read_labels(find_labels(path)), read_results(results)
+    config = config.updated({"images": "none", "output_frame": frame_name or config.output_frame})
+    recording = Recording(path, config, problems)
+    ((name, length),) = recording.lengths.items()
+    for what, frames in (("labels", truths), ("results", tracks)):
+        if max(frames, default=0) >= length:
+            raise InputError(
+                f"the {what} reach frame {max(frames)}, but {path} has only {length} frames"
+            )
+    for number, frame, bundle in recording.steps(name):
+        assert bundle is not None
+        own, to_lidar = tracks[number], invert(bundle.to_output @ frame.to_world)
+        yield snapshot(
+            frame, truths[number], replace(own, boxes=transform_boxes(to_lidar, own.boxes))
+        )

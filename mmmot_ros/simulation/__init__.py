@@ -1,0 +1,1 @@
+"""A simulated street with a LiDAR and a camera."""
