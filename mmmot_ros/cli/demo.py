@@ -1,0 +1,39 @@
+"""`mmmot demo`."""
+
+import argparse
+import json
+
+import numpy as np
+from tqdm import tqdm
+
+from mmmot_ros.cli.eval import score_recording, table
+from mmmot_ros.cli.shared import config_from, printed_problems
+from mmmot_ros.cli.track import track_dataset
+from mmmot_ros.datasets.recordings import Recording
+from mmmot_ros.errors import optional_import
+from mmmot_ros.files import staging
+from mmmot_ros.pipeline import Pipeline
+from mmmot_ros.simulation.drive import DEMO_FRAMES, DEMO_SEED, record_drive, simulate_drive
+
+
+def run(options: argparse.Namespace) -> None:
+    """Simulate a drive, track its bag, and score the tracks."""
+    config, frames = config_from(options), options.frames or DEMO_FRAMES
+    for library in ("open3d", "av", "trackeval"):
+        optional_import(library, "the demo")
+    with staging(options.out) as folder:
+        drive = simulate_drive(np.random.default_rng(DEMO_SEED), frames)
+        record_drive(folder, tqdm(drive, "simulating", frames, unit="frame"))
+        track_dataset(
+            Recording(folder, config, printed_problems()),
+            Pipeline(config),
+            folder,
+            offline=False,
+            video=True,
+        )
+        report = score_recording(folder, folder, config, degrees=180)
+        (folder / "scores.json").write_text(json.dumps(report, indent=1), "utf-8")
+    print(table(report))
+    print(
+        f"wrote the bag, its labels, the tracks and the scores to {options.out}; watch {options.out / 'tracks.mp4'}"
+    )

@@ -1,0 +1,46 @@
+"""`mmmot fit`."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tqdm import tqdm
+
+from mmmot_ros.cli.shared import config_from, open_input, pipeline_for, printed_problems
+from mmmot_ros.datasets.dataset import Dataset
+from mmmot_ros.fitting.examples import Example
+from mmmot_ros.fitting.profile import fit_profile
+from mmmot_ros.pipeline import Pipeline
+from mmmot_ros.tracking.profile import Profile
+
+
+def run(options: argparse.Namespace) -> None:
+    """Fit a profile, starting from the general one or from --profile."""
+    config, problems = config_from(options), printed_problems()
+    datasets = [open_input(path, options, config, problems) for path in options.inputs]
+    pipeline, prior = pipeline_for(datasets, config), Profile.load(config.profile)
+    examples = [example for dataset in datasets for example in read_examples(dataset, pipeline)]
+    profile = fit_profile(examples, config, prior)
+    profile.save(options.out)
+    fitted = [
+        label
+        for label, entry in profile.classes.items()
+        if entry["error"] is not prior.of(label)["error"]
+    ]
+    print(f"wrote {options.out}, fitted for: {', '.join(fitted)}")
+    if profile.existence is prior.existence:
+        print(
+            "there were too few right or wrong tracks to fit the existence model, which stays as it was"
+        )
+
+
+def read_examples(dataset: Dataset, pipeline: Pipeline) -> Iterator[Example]:
+    """Yield each sequence with its labels, and with its own detections or the built-in detector's."""
+    for name in tqdm(dataset.lengths, "reading", unit="sequence"):
+        truths = dataset.truths(name)
+        frames = {
+            number: replace(frame, points=None, cameras=(), detections=pipeline.detect(frame)[0])
+            for number, frame, _ in dataset.steps(name)
+        }
+        if frames:
+            yield Example(list(frames.values()), [truths[number] for number in frames])

@@ -1,0 +1,134 @@
+"""The command line: its options, and the one place where errors become exit codes."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from mmmot_ros.errors import MmmotError
+from mmmot_ros.memory import keep_freed_memory
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _sequences(text: str) -> list[int]:
+    try:
+        return list(dict.fromkeys(int(part) for part in text.split(",")))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected numbers such as 1,6,8, not {text!r}") from None
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Return the parser of every command."""
+    settings = _Parser(add_help=False)
+    settings.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of settings")
+    settings.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change one setting; repeatable",
+    )
+    settings.add_argument("--profile", type=Path, metavar="FILE", help="a profile from `mmmot fit`")
+    sequences = _Parser(add_help=False)
+    sequences.add_argument(
+        "--sequences", type=_sequences, metavar="1,6,8", help="KITTI sequences or nuScenes scenes"
+    )
+    inputs = _Parser(add_help=False, parents=[sequences])
+    inputs.add_argument(
+        "inputs",
+        type=Path,
+        nargs="+",
+        metavar="INPUT",
+        help="a bag, or a KITTI tracking or nuScenes folder",
+    )
+    inputs.add_argument(
+        "--detections",
+        type=Path,
+        metavar="PATH",
+        help="another detector's files, or its topic in the bag",
+    )
+    inputs.add_argument(
+        "--poses", type=Path, metavar="PATH", help="KITTI ego poses, in place of oxts"
+    )
+
+    parser = _Parser(prog="mmmot", description="Track objects in 3D from a LiDAR and cameras.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text, parents=[settings, *parents])
+
+    demo = command(
+        "demo", "Track a simulated drive; write its bag, the tracks, a video and scores."
+    )
+    demo.add_argument(
+        "--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo"
+    )
+    demo.add_argument("--frames", type=_count, help="the drive's length at 10 Hz; default: 100")
+
+    track = command("track", "Track the objects in bags or data sets.", inputs)
+    track.add_argument("--out", type=Path, required=True, metavar="DIR", help="where results go")
+    track.add_argument(
+        "--offline", action="store_true", help="also use future frames, for labelling logs"
+    )
+    track.add_argument("--video", action="store_true", help="also draw the tracks into a video")
+
+    fit = command("fit", "Fit the tracker to one detector on labelled data.", inputs)
+    fit.add_argument("--out", type=Path, required=True, metavar="FILE", help="the profile to write")
+
+    evaluate = command("eval", "Score results against labels.", sequences)
+    evaluate.add_argument(
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help="a recording with a labels.csv, or a KITTI or nuScenes folder",
+    )
+    evaluate.add_argument(
+        "--view",
+        type=_count,
+        metavar="DEGREES",
+        help="score a recording this far to each side; default: where it is labelled",
+    )
+    evaluate.add_argument("results", type=Path, metavar="RESULTS", help="what `mmmot track` wrote")
+    evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+    train = command("train", "Train a model on labelled scans.", sequences)
+    train.add_argument("part", choices=("detector", "fusion"))
+    train.add_argument(
+        "inputs",
+        type=Path,
+        nargs="+",
+        metavar="INPUT",
+        help="a KITTI folder, or a recording with a labels.csv",
+    )
+    train.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model to write")
+    train.add_argument("--steps", type=_count, help="default: as for the shipped model")
+    train.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    options = make_parser().parse_args(arguments)
+    keep_freed_memory()
+    try:
+        # Imported late, so that --help and light commands do not wait for torch.
+        importlib.import_module(f"mmmot_ros.cli.{options.command}").run(options)
+    except (MmmotError, OSError) as error:
+        print(f"mmmot: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("mmmot: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,92 @@
+"""Train the LiDAR detector."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from mmmot_ros.datasets.labelled import Cutout, Drive
+from mmmot_ros.detection.network import DetectorNetworks
+from mmmot_ros.errors import InputError
+from mmmot_ros.training.bank import Bank, Piece, cutout_pieces, scan_pieces
+from mmmot_ros.training.crops import CropSampler
+from mmmot_ros.training.detector_loss import detector_losses
+from mmmot_ros.training.optimiser import Optimiser
+from mmmot_ros.training.scans import Scan, prepare_scan, simulated_scans
+from mmmot_ros.weights import Device, save_weights
+
+STEPS = 20_000
+_BATCH = 16
+_SIMULATED_SHARE = 0.16  # of the crops
+_STEPS_PER_SIMULATED_SCAN = 80
+
+
+def train_detector(
+    drives: Iterable[Drive],
+    cutouts: Iterable[Cutout],
+    out: Path,
+    device: Device,
+    steps: int,
+    seed: int,
+) -> dict[str, float]:
+    """Train from scratch, writing the weights to `out`. Returns the last mean losses."""
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    sampler = make_sampler(rng, drives, cutouts, 1 + steps // _STEPS_PER_SIMULATED_SCAN)
+    networks = DetectorNetworks().to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = Optimiser(networks, steps, rate=4e-3, decay=0.08)
+    mixed = device.dtype != torch.float32
+    totals: Counter[str] = Counter()
+    with tqdm(range(1, steps + 1), "training", unit="step", mininterval=5) as progress:
+        for step in progress:
+            crops = [sampler.draw() for _ in range(_BATCH)]
+            with torch.autocast(device.torch.type, torch.bfloat16, enabled=mixed):
+                losses = detector_losses(networks, crops, rng, device.torch)
+            optimiser.minimise(torch.stack(list(losses.values())).sum())
+            totals.update({"steps": 1} | {name: loss.item() for name, loss in losses.items()})
+            if step % 250 == 0 or step == steps:
+                means = {name: round(totals[name] / totals["steps"], 3) for name in losses}
+                progress.set_postfix(means)
+                totals.clear()
+                # Written beside `out`, so that an interrupted run leaves an earlier model alone.
+                save_weights(
+                    networks, "detector", _unfinished(out), {"steps": str(step), "seed": str(seed)}
+                )
+    _unfinished(out).replace(out)
+    return means
+
+
+def _unfinished(out: Path) -> Path:
+    return out.with_name(f"{out.stem}.unfinished{out.suffix}")
+
+
+def make_sampler(
+    rng: np.random.Generator, drives: Iterable[Drive], cutouts: Iterable[Cutout], simulated: int
+) -> CropSampler:
+    """Read the data, simulate some more, and weigh every scan by how much it adds."""
+    scans: list[Scan] = []
+    weights: list[float] = []
+    pieces: list[Piece] = []
+    for drive in tqdm(drives, "reading", unit=" drives"):
+        own = [scan for scan in itertools.starmap(prepare_scan, drive) if len(scan.points)]
+        for number, scan in enumerate(own):
+            # Consecutive scans repeat each other: a drive counts as the square root of its length.
+            weights.append(scan.coverage / len(own) ** 0.5)
+            pieces += scan_pieces(scan, 0.7, clutter=number % 8 == 0)
+        scans += own
+    if not any(len(scan.boxes) for scan in scans):
+        raise InputError(
+            "the inputs hold no scan with a labelled car, truck, bus, pedestrian or cyclist"
+        )
+    pieces += [piece for cutout in cutouts for piece in cutout_pieces(cutout)]
+    weights += [sum(weights) * _SIMULATED_SHARE / (1 - _SIMULATED_SHARE) / simulated] * simulated
+    for number, scan in enumerate(
+        tqdm(simulated_scans(rng, simulated), "simulating", simulated, unit="scan")
+    ):
+        scans.append(scan)
+        pieces += scan_pieces(scan, 0.15, clutter=number % 4 == 0)
+    return CropSampler(rng, scans, np.array(weights), Bank(pieces))

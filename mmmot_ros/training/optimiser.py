@@ -1,0 +1,60 @@
+"""The optimiser of our networks: orthogonalised momentum for hidden weights, AdamW for the rest."""
+
+import torch
+from torch import Tensor, nn
+
+_MOMENTUM = 0.92
+
+
+class Optimiser:
+    """Muon (Jordan et al., 2024) with a warm-up and a linear decay of the rate to zero."""
+
+    def __init__(self, network: nn.Module, steps: int, rate: float, decay: float) -> None:
+        trained = [weight for weight in network.parameters() if weight.requires_grad]
+        self._hidden = [
+            weight for weight in trained if weight.ndim > 1 and min(weight.shape[:2]) >= 24
+        ]
+        self._momenta = [torch.zeros_like(weight) for weight in self._hidden]
+        others = [
+            weight for weight in trained if all(weight is not hidden for hidden in self._hidden)
+        ]
+        self._adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, foreach=True)
+        self._network, self._steps, self._rate, self._decay, self._step = (
+            network,
+            steps,
+            rate,
+            decay,
+            0,
+        )
+
+    def minimise(self, loss: Tensor) -> None:
+        """Take one step down a loss."""
+        self._network.zero_grad()
+        loss.backward()
+        self._step += 1
+        progress = self._step / (self._steps + 1)
+        rate = self._rate * min(progress / 0.01, 1.0, (1 - progress) / 0.75)
+        with torch.no_grad():
+            nn.utils.clip_grad_norm_(self._network.parameters(), 10.0, foreach=True)
+            self._adam.param_groups[0]["lr"] = rate
+            self._adam.step()
+            for weight, momentum in zip(self._hidden, self._momenta, strict=True):
+                if weight.grad is not None:
+                    momentum.mul_(_MOMENTUM).add_(weight.grad)
+                    update = _orthogonalised(weight.grad.add(momentum, alpha=_MOMENTUM).flatten(1))
+                    size = (
+                        0.2 * max(update.shape) ** 0.5
+                    )  # gives the update AdamW's usual magnitude
+                    weight.mul_(1 - rate * self._decay).sub_(
+                        update.view(weight.shape), alpha=rate * size
+                    )
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Push a matrix's singular values towards 1 by Newton-Schulz iteration."""
+    tall = matrix.shape[0] > matrix.shape[1]
+    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return (x.T if tall else x).contiguous()

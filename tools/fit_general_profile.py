@@ -1,0 +1,110 @@
+"""Make mmmot_ros/models/general.yaml from the training sequences of KITTI tracking.
+
+usage: fit_general_profile.py KITTI_TRACKING_FOLDER
+
+The noise is set wider than that of the two detectors, and their scores are calibrated first. What
+is learned is therefore how a track of true probabilities turns out, at 2 to 10 Hz, with and
+without odometry. Inputs that depend on the frame or on a data set's sizes are left out.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from mmmot_ros import Config, Detections, Pipeline
+from mmmot_ros.cli.fit import read_examples
+from mmmot_ros.cli.shared import printed_problems
+from mmmot_ros.datasets.kitti.tracking import KittiTracking
+from mmmot_ros.files import SHIPPED
+from mmmot_ros.fitting.examples import Example
+from mmmot_ros.fitting.profile import fit_classes, fit_judgement
+from mmmot_ros.tracking.observations import logit_of
+from mmmot_ros.tracking.profile import Network, Profile
+
+TRAINING = (0, 2, 3, 4, 5, 7, 9, 11, 17, 20)
+UNUSED = ("length", "width", "height", "log_range", "bottom", "ahead", "log_speed")
+
+# Size; errors along, across and up, and in yaw and velocity; acceleration; initial rates.
+CLASSES = {
+    "car": ((4.3, 1.8, 1.6), (0.36, 0.2, 0.16, 0.12, 0.9), (1.5, 1.0, 0.2), (11, 4, 0.25)),
+    "truck": ((7.0, 2.5, 2.9), (0.7, 0.25, 0.22, 0.12, 1.0), (1.3, 0.9, 0.15), (11, 4, 0.2)),
+    "bus": ((11.5, 2.7, 3.3), (0.9, 0.28, 0.22, 0.1, 1.0), (1.3, 0.9, 0.15), (11, 4, 0.2)),
+    "trailer": ((11.0, 2.7, 3.6), (1.0, 0.3, 0.25, 0.1, 1.0), (1.3, 0.9, 0.15), (11, 4, 0.2)),
+    "motorcycle": ((2.1, 0.8, 1.5), (0.22, 0.16, 0.13, 0.3, 1.0), (1.8, 1.5, 0.4), (10, 5, 0.4)),
+    "cyclist": ((1.75, 0.6, 1.7), (0.18, 0.14, 0.12, 0.25, 0.7), (1.0, 1.0, 0.4), (4.5, 2.5, 0.4)),
+    "pedestrian": (
+        (0.75, 0.65, 1.75),
+        (0.13, 0.13, 0.11, 0.6, 0.5),
+        (0.7, 0.7, 0.6),
+        (1.6, 1.4, 0.5),
+    ),
+    "unknown": ((2.0, 1.5, 1.5), (0.3, 0.3, 0.2, 0.8, 1.0), (1.5, 1.5, 0.5), (7, 7, 0.4)),
+}
+
+
+def starting_profile() -> Profile:
+    """Return the noise of CLASSES, with models that believe a track as much as its detections."""
+    classes = {}
+    for label, (
+        size,
+        (along, across, up, yaw, speed),
+        (ahead, aside, turn),
+        (forward, sideways, spin),
+    ) in CLASSES.items():
+        entry = {
+            "calibration": (1, 0),
+            "size": size,
+            "bias": (0,) * 6,
+            "error": (along, across, up, 1.5 * along, across, up, yaw, speed, speed),
+            "error_slope": (0.1,) * 9,
+            "size_correlation": (0, 0, 0),
+            "acceleration": (ahead, aside, 0.15, turn),
+            "drift": (0.08, 0.07, 0.1, 0.03, 0.015, 0.015, 0.02),
+            "initial_rate": (forward, sideways, 0.3, spin),
+            "spread": (1, 1),
+        }
+        classes[label] = {name: np.array(values, float) for name, values in entry.items()}
+    limits, weights, output = (
+        np.array([[-9.0, 9.0]]),
+        np.array([[1.0], [9.0]]),
+        np.array([1.0, -9.0]),
+    )
+    believing = Network(("mean_logit",), limits, weights, output)
+    return Profile(classes, believing, believing)
+
+
+def calibrated(example: Example, profile: Profile) -> Example:
+    """Return an example whose scores are probabilities of being right."""
+    frames = []
+    for frame, found in zip(example.frames, example.detections, strict=True):
+        logits = [
+            profile.of(label)["calibration"] @ (logit_of(score), 1)
+            for label, score in zip(found.labels, found.scores, strict=True)
+        ]
+        frames.append(
+            replace(frame, detections=Detections(found.boxes, expit(logits), found.labels))
+        )
+    return Example(frames, example.truths)
+
+
+def main(folder: Path) -> None:
+    """Write the general profile."""
+    start, path, examples = starting_profile(), SHIPPED / "general.yaml", []
+    start.save(path)
+    config = Config(detector="external")
+    for detector in ("pointrcnn", "pvrcnn"):
+        dataset = KittiTracking(
+            folder / "training", TRAINING, folder / detector, folder / "poses", printed_problems()
+        )
+        own = list(read_examples(dataset, Pipeline(config)))
+        fitted = replace(start, classes={**start.classes, **fit_classes(own, start)})
+        for example in (calibrated(example, fitted) for example in own):
+            examples += [example, example.thinned(2).without_poses(), example.thinned(5)]
+    fit_judgement(examples, config, start, UNUSED).save(path)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
