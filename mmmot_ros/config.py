@@ -97,6 +97,9 @@ class Config:
     min_existence: float = _setting(
         0.5, "Tracks less likely than this are kept, but not reported.", "", (0, 1)
     )
+    max_coast: float = _setting(
+        0.6, "How long a track is still reported without a detection.", "s", (0, 60)
+    )
     birth_score: float = _setting(
         0.0, "Weaker detections extend tracks, but start none.", "", (0, 1)
     )
@@ -160,9 +163,14 @@ def _ros_parameters(values: dict[Any, Any]) -> dict[str, Any]:
     """Collect the sections of a ROS parameter file that apply to any node or to ours."""
     found: dict[str, Any] = {}
     for node, section in values.items():
-        if isinstance(section, dict) and str(node).rsplit("/", 1)[-1] in ("**", "*", "mmmot"):
-            parameters = section.get("ros__parameters")
-            found.update(parameters if isinstance(parameters, dict) else {})
+        if not isinstance(section, dict):
+            continue
+        if "ros__parameters" not in section:  # a namespace
+            found |= _ros_parameters(section)
+        elif str(node).rsplit("/", 1)[-1] in ("**", "*", "mmmot"):
+            found |= (
+                section["ros__parameters"] if isinstance(section["ros__parameters"], dict) else {}
+            )
     found.pop("use_sim_time", None)
     return found
 

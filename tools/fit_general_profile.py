@@ -4,7 +4,7 @@ usage: fit_general_profile.py KITTI_TRACKING_FOLDER
 
 The noise is set wider than that of the two detectors, and their scores are calibrated first. What
 is learned is therefore how a track of true probabilities turns out, at 2 to 10 Hz, with and
-without odometry. Inputs that depend on the frame or on a data set's sizes are left out.
+without odometry. Inputs that depend on the frame or the scene are left out.
 """
 
 import sys
@@ -25,38 +25,29 @@ from mmmot_ros.tracking.observations import logit_of
 from mmmot_ros.tracking.profile import Network, Profile
 
 TRAINING = (0, 2, 3, 4, 5, 7, 9, 11, 17, 20)
-UNUSED = ("length", "width", "height", "log_range", "bottom", "ahead", "log_speed")
+UNUSED = ("log_range", "bottom", "log_speed", "company")
 
-# Size; errors along, across and up, and in yaw and velocity; acceleration; initial rates.
+# Errors along, across and up, and in yaw and velocity; acceleration along, across and in yaw;
+# initial rates along, across and in yaw.
 CLASSES = {
-    "car": ((4.3, 1.8, 1.6), (0.36, 0.2, 0.16, 0.12, 0.9), (1.5, 1.0, 0.2), (11, 4, 0.25)),
-    "truck": ((7.0, 2.5, 2.9), (0.7, 0.25, 0.22, 0.12, 1.0), (1.3, 0.9, 0.15), (11, 4, 0.2)),
-    "bus": ((11.5, 2.7, 3.3), (0.9, 0.28, 0.22, 0.1, 1.0), (1.3, 0.9, 0.15), (11, 4, 0.2)),
-    "trailer": ((11.0, 2.7, 3.6), (1.0, 0.3, 0.25, 0.1, 1.0), (1.3, 0.9, 0.15), (11, 4, 0.2)),
-    "motorcycle": ((2.1, 0.8, 1.5), (0.22, 0.16, 0.13, 0.3, 1.0), (1.8, 1.5, 0.4), (10, 5, 0.4)),
-    "cyclist": ((1.75, 0.6, 1.7), (0.18, 0.14, 0.12, 0.25, 0.7), (1.0, 1.0, 0.4), (4.5, 2.5, 0.4)),
-    "pedestrian": (
-        (0.75, 0.65, 1.75),
-        (0.13, 0.13, 0.11, 0.6, 0.5),
-        (0.7, 0.7, 0.6),
-        (1.6, 1.4, 0.5),
-    ),
-    "unknown": ((2.0, 1.5, 1.5), (0.3, 0.3, 0.2, 0.8, 1.0), (1.5, 1.5, 0.5), (7, 7, 0.4)),
+    "car": ((0.36, 0.2, 0.16, 0.12, 0.9), (1.8, 1.3, 0.2), (11, 5, 0.25)),
+    "truck": ((0.7, 0.25, 0.22, 0.12, 1.0), (1.5, 1.1, 0.15), (11, 5, 0.2)),
+    "bus": ((0.9, 0.28, 0.22, 0.1, 1.0), (1.5, 1.1, 0.15), (11, 5, 0.2)),
+    "trailer": ((1.0, 0.3, 0.25, 0.1, 1.0), (1.5, 1.1, 0.15), (11, 5, 0.2)),
+    "motorcycle": ((0.22, 0.16, 0.13, 0.3, 1.0), (1.8, 1.5, 0.4), (10, 5, 0.4)),
+    "cyclist": ((0.18, 0.14, 0.12, 0.25, 0.7), (1.0, 1.0, 0.4), (4.5, 2.5, 0.4)),
+    "pedestrian": ((0.13, 0.13, 0.11, 0.6, 0.5), (0.7, 0.7, 0.6), (1.6, 1.4, 0.5)),
+    "unknown": ((0.3, 0.3, 0.2, 0.8, 1.0), (1.5, 1.5, 0.5), (7, 7, 0.4)),
 }
 
 
 def starting_profile() -> Profile:
     """Return the noise of CLASSES, with models that believe a track as much as its detections."""
     classes = {}
-    for label, (
-        size,
-        (along, across, up, yaw, speed),
-        (ahead, aside, turn),
-        (forward, sideways, spin),
-    ) in CLASSES.items():
+    for label, (errors, (ahead, aside, turn), (forward, sideways, spin)) in CLASSES.items():
+        along, across, up, yaw, speed = errors
         entry = {
             "calibration": (1, 0),
-            "size": size,
             "bias": (0,) * 6,
             "error": (along, across, up, 1.5 * along, across, up, yaw, speed, speed),
             "error_slope": (0.1,) * 9,
@@ -103,7 +94,8 @@ def main(folder: Path) -> None:
         fitted = replace(start, classes={**start.classes, **fit_classes(own, start)})
         for example in (calibrated(example, fitted) for example in own):
             examples += [example, example.thinned(2).without_poses(), example.thinned(5)]
-    fit_judgement(examples, config, start, UNUSED).save(path)
+    # The spread of covariances stays at 1: an unknown detector may be noisier than these.
+    replace(fit_judgement(examples, config, start, UNUSED), classes=start.classes).save(path)
 
 
 if __name__ == "__main__":

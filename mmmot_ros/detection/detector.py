@@ -13,7 +13,7 @@ from mmmot_ros.detection.cells import CELL, make_cells, view_boxes
 from mmmot_ros.detection.coding import apply_corrections, decode_boxes, find_peaks
 from mmmot_ros.detection.levelling import find_ground
 from mmmot_ros.detection.network import LABELS, STRIDE, DetectorNetworks, patches_at
-from mmmot_ros.geometry.boxes import footprint_contains, footprint_gap
+from mmmot_ros.geometry.boxes import footprint_contains, footprints_overlap
 from mmmot_ros.objects import Detections
 from mmmot_ros.weights import Device, load_weights, padded
 
@@ -91,8 +91,8 @@ def _distinct(boxes: Array, best_first: Array) -> Array:
         box = boxes[n]
         clear = not footprint_contains(box, 0.0, 0.0, 0.1)
         for other in kept[:count]:
-            clear = clear and footprint_gap(box, boxes[other]) > -0.35 * min(
-                box[4], boxes[other, 4]
+            clear = clear and not footprints_overlap(
+                box, boxes[other], 0.35 * min(box[4], boxes[other, 4])
             )
         if clear:
             kept[count] = n

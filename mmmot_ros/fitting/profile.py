@@ -18,6 +18,7 @@ from mmmot_ros.tracking.records import HINDSIGHT_INPUTS, INPUTS, VX, X
 
 _ROUNDS = 2  # existence sways matching, which changes what the model is asked
 _MIN_ERRORS = 200  # examples each of right and wrong tracks, below which the prior's model stays
+_BALANCE = 0.25  # how far people are weighed up against the more common vehicles
 _COVERAGE, _CHI_SQUARED = 0.94, 5.991  # the share to hold, and the 95% ellipse
 
 
@@ -77,13 +78,10 @@ def _judge(
     right = np.concatenate([run.matches[rows] >= 0 for run, rows in zip(runs, known, strict=True)])
     if min(right.sum(), (~right).sum()) < _MIN_ERRORS:
         return None
-    return fit_network(
-        values,
-        names,
-        [name for name in names if name not in unused],
-        1.0 * right,
-        np.ones(len(right)),
-    )
+    vehicle = (values[:, names.index("vehicle")] > 0).astype(np.intp)
+    weights = (np.bincount(vehicle, right, 2)[vehicle] + _MIN_ERRORS) ** -_BALANCE
+    used = [name for name in names if name not in unused]
+    return fit_network(values, names, used, 1.0 * right, weights)
 
 
 def squared_errors(example: Example, run: Run, label: str, config: Config) -> list[Array]:

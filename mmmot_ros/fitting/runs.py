@@ -34,7 +34,7 @@ class Run(NamedTuple):
     boxes: Boxes
     matches: Array  # rows of the example's truth, or -1
     ids: Array
-    existence: Array
+    existence: Array  # 0 where the track may not be reported
     inputs: Array  # of the model that judged it
     means: Array
     planar: Array  # the covariances of position and of velocity on the ground plane
@@ -67,7 +67,10 @@ def run_tracker(example: Example, config: Config, profile: Profile) -> Run:
     """Track an example online."""
     tracker = Tracker(config, profile)
     moments = np.concatenate(
-        [_moments(tracker.table, n).view(np.uint8) for n in _updates(example, tracker)]
+        [
+            _moments(tracker.table, n, config.max_coast).view(np.uint8)
+            for n in _updates(example, tracker)
+        ]
     ).view(_MOMENT)
     return _run(example, tracker, moments, moments["inputs"])
 
@@ -98,12 +101,13 @@ def run_offline(example: Example, config: Config, profile: Profile) -> Run:
 
 
 @compiled
-def _moments(tracks: Array, frame: int) -> Array:
+def _moments(tracks: Array, frame: int, max_coast: float) -> Array:
     moments = np.empty(len(tracks), _MOMENT)
     for n in range(len(tracks)):
         track, moment = tracks[n], moments[n]
         moment.frame, moment.id, moment.label = frame, track.id, track.label
         moment.misses, moment.existence = track.misses, track.existence
+        moment.existence *= track.confirmed and track.time_unseen <= max_coast + 1e-3
         for i in range(STATE):
             moment.mean[i] = track.mean[i]
         for i in range(len(track.inputs)):

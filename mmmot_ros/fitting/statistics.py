@@ -45,9 +45,6 @@ def fit_class(
         for i in range(3)
     ]
     entry["size_correlation"] = np.clip(correlations, -_MAX_CORRELATION, _MAX_CORRELATION)
-    entry["size"] = np.median(
-        np.concatenate([e.truth.boxes[e.truth.labels == label, 3:6] for e in examples]), axis=0
-    )
     return entry | _motion(examples, label, prior)
 
 

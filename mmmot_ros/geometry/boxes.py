@@ -77,16 +77,14 @@ def containing_box(points: Array, boxes: Array, margin: float) -> Array:
 
 
 @compiled
-def footprint_gap(a: Array, b: Array) -> float:
-    """Return the widest gap between two footprints along their sides; negative if they overlap."""
-    return max(_gap_from_sides(a, b), _gap_from_sides(b, a))
-
-
-@compiled
-def _gap_from_sides(own: Array, other: Array) -> float:
-    parallel, crossed = abs(math.cos(own[6] - other[6])), abs(math.sin(own[6] - other[6]))
-    dx, dy = other[0] - own[0], other[1] - own[1]
-    cos, sin = math.cos(own[6]), math.sin(own[6])
-    along = own[3] + parallel * other[3] + crossed * other[4]
-    across = own[4] + crossed * other[3] + parallel * other[4]
-    return max(abs(cos * dx + sin * dy) - along / 2, abs(cos * dy - sin * dx) - across / 2)
+def footprints_overlap(a: Array, b: Array, depth: float) -> bool:
+    """Say whether two footprints reach more than `depth` into each other. It may be negative."""
+    dx, dy = b[0] - a[0], b[1] - a[1]
+    cos_a, sin_a, cos_b, sin_b = math.cos(a[6]), math.sin(a[6]), math.cos(b[6]), math.sin(b[6])
+    parallel, crossed = abs(cos_a * cos_b + sin_a * sin_b), abs(cos_a * sin_b - sin_a * cos_b)
+    return (  # no side of either may separate them
+        2 * (abs(cos_a * dx + sin_a * dy) + depth) < a[3] + parallel * b[3] + crossed * b[4]
+        and 2 * (abs(cos_a * dy - sin_a * dx) + depth) < a[4] + crossed * b[3] + parallel * b[4]
+        and 2 * (abs(cos_b * dx + sin_b * dy) + depth) < b[3] + parallel * a[3] + crossed * a[4]
+        and 2 * (abs(cos_b * dy - sin_b * dx) + depth) < b[4] + crossed * a[3] + parallel * a[4]
+    )

@@ -4,69 +4,124 @@ import math
 
 import numpy as np
 
-from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.arrays import Array, Record, compiled
+from mmmot_ros.tracking.cues import MAX_CUE
 from mmmot_ros.tracking.kalman import whiten
 from mmmot_ros.tracking.neighbours import neighbours
 from mmmot_ros.tracking.observations import compare
-from mmmot_ros.tracking.records import OBSERVED, PAIR, X, Y
+from mmmot_ros.tracking.records import LENGTH, OBSERVED, PAIR, WIDTH, YAW, X, Y
 
 _MAX_RADIUS = 40.0  # m between a prediction and its detection
+# Terms of the likelihood cost, chosen by cross-validation within KITTI's training sequences.
+_FREEDOM = 20.0  # degrees, of the Student's t distribution of position errors
+_SHAPE_WEIGHT = 0.3  # on the squared distance of everything but the position
+_REWARD, _OTHER_LABEL, _SECOND_HIT = 3.5, 2.0, 1.0
+_TRACK_WEIGHT, _DETECTION_WEIGHT, _LOGIT_LIMIT = 0.25, 0.3, 3.0
+_LIKELY_DISTANCE = 5.0  # standard deviations: matching by likelihood looks no further
+_REACHABLE = 14.0  # squared standard deviations
+_RECOVERY_REACH = 0.9  # in the track's own lengths and widths
 
 
 @compiled
 def gated_pairs(tracks: Array, observations: Array, classes: Array, rules: Array) -> Array:
-    """Return the pairs within the gate, ordered by track. A pair is worth matching below cost 0.
-
-    The published cost is the Mahalanobis distance less the gate. The likelihood adds log det S,
-    without which an uncertain track steals the detections of certain ones.
-    """
+    """Return the pairs within the gate, ordered by track. A pair is worth matching below cost 0."""
     rule = rules[0]
-    t = rule.t
+    reach = min(rule.gate, _LIKELY_DISTANCE) if rule.likelihood else rule.gate
+    near = _candidates(tracks, observations, reach)
+    pairs, count = np.empty(len(near), PAIR), 0
+    e, S = np.empty(OBSERVED), np.empty((OBSERVED, OBSERVED))
+    for k in range(len(near)):
+        track, seen = tracks[near[k, 0]], observations[near[k, 1]]
+        related = rule.class_voting and classes[track.label].family == classes[seen.label].family
+        if track.label != seen.label and not related:
+            continue
+        # Most candidates fail on their position alone, which is far cheaper than the whole state.
+        planar, log_area = _planar_distance(track, seen)
+        if planar > rule.gate**2:
+            continue
+        cost = _position_cost(track, seen, planar, log_area)
+        if rule.likelihood and min(cost - MAX_CUE, _recovery(track, seen, planar)) >= 0:
+            continue
+        compare(track, seen, rule, e, S)
+        squared = whiten(track.covariance, e, S, seen.size)
+        if not squared <= rule.gate**2:
+            continue
+        pair = pairs[count]
+        pair.track, pair.observation = near[k, 0], near[k, 1]
+        if rule.likelihood:
+            pair.cost = min(
+                cost + _SHAPE_WEIGHT * (squared - planar), _recovery(track, seen, squared)
+            )
+        else:
+            pair.cost = math.sqrt(squared) - rule.gate
+        count += 1
+    return pairs[:count]
+
+
+@compiled
+def _candidates(tracks: Array, observations: Array, gate: float) -> Array:
+    """Return the pairs that could pass the gate, judging by their distance on the ground alone."""
     points, circles = np.empty((len(observations), 2)), np.empty((len(tracks), 3))
     noisiest = 0.0
     for m in range(len(observations)):
         seen = observations[m]
         points[m, 0], points[m, 1] = seen.values[X], seen.values[Y]
-        noisiest = max(noisiest, seen.noise[X, X] + seen.noise[Y, Y])
+        noisiest = max(noisiest, _widest(seen.noise))
     for n in range(len(tracks)):
         track = tracks[n]
-        variance = track.covariance[X, X] + track.covariance[Y, Y] + noisiest
+        variance = _widest(track.covariance) + noisiest
         circles[n, 0], circles[n, 1] = track.mean[X], track.mean[Y]
-        circles[n, 2] = min(rule.gate * math.sqrt(variance), _MAX_RADIUS)
+        radius = max(gate * math.sqrt(variance), _RECOVERY_REACH * track.mean[LENGTH])
+        circles[n, 2] = min(radius, _MAX_RADIUS)
+    return neighbours(circles, points)
 
-    near = neighbours(circles, points)
-    pairs, count = np.empty(len(near), PAIR), 0
-    e, S = np.empty(OBSERVED), np.empty((OBSERVED, OBSERVED))
-    for k in range(len(near)):
-        track, seen = tracks[near[k, 0]], observations[near[k, 1]]
-        relabelled = track.label != seen.label
-        if relabelled and not (
-            rule.class_voting and classes[track.label].family == classes[seen.label].family
-        ):
-            continue
-        compare(track, seen, rule, e, S)
-        squared, log_determinant = whiten(track.covariance, e, S, seen.size)
-        if not squared <= rule.gate**2:
-            continue
-        pair = pairs[count]
-        pair.track, pair.observation, pair.distance = near[k, 0], near[k, 1], math.sqrt(squared)
-        if rule.likelihood:
-            planar = e[X] ** 2 + e[Y] ** 2
-            log_area = math.log(S[X, X] * S[Y, Y])
-            rest = squared - planar
-            pair.cost = (
-                (t[1] + 2) / 2 * math.log1p(planar / t[1])
-                + log_area
-                + t[2] * rest
-                + t[3] * relabelled
-            )
-            pair.cost -= (
-                t[4]
-                + t[5] * min(max(track.trust, -3.0), 3.0)
-                + t[6] * min(max(seen.logit, -3.0), 3.0)
-            )
-            pair.cost += t[7] * math.log1p(track.time_unseen / 0.1) + t[8] * (track.hits == 1)
-        else:
-            pair.cost = pair.distance - rule.gate
-        count += 1
-    return pairs[:count]
+
+@compiled
+def _widest(P: Array) -> float:
+    """Return the variance along the long axis of a position's ellipse."""
+    return (P[X, X] + P[Y, Y]) / 2 + math.sqrt((P[X, X] - P[Y, Y]) ** 2 / 4 + P[Y, X] ** 2)
+
+
+@compiled
+def _planar_distance(track: Record, seen: Record) -> tuple[float, float]:
+    """Return the squared Mahalanobis distance on the ground, and half the log of its det S."""
+    P, R = track.covariance, seen.noise
+    xx, xy, yy = P[X, X] + R[X, X], P[Y, X] + R[Y, X], P[Y, Y] + R[Y, Y]
+    dx, dy = seen.values[X] - track.mean[X], seen.values[Y] - track.mean[Y]
+    determinant = xx * yy - xy * xy
+    return (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / determinant, math.log(determinant) / 2
+
+
+@compiled
+def _position_cost(track: Record, seen: Record, planar: float, log_area: float) -> float:
+    """Return the negative log likelihood of a position, less rewards for confidence.
+
+    The determinant keeps an uncertain track from stealing the detections of certain ones.
+    """
+    return (
+        (_FREEDOM + 2) / 2 * math.log(1 + planar / _FREEDOM)
+        + log_area
+        + _OTHER_LABEL * (track.label != seen.label)
+        + _SECOND_HIT * (track.hits == 1)
+        - _TRACK_WEIGHT * min(max(track.trust, -_LOGIT_LIMIT), _LOGIT_LIMIT)
+        - _DETECTION_WEIGHT * min(max(seen.logit, -_LOGIT_LIMIT), _LOGIT_LIMIT)
+        - _REWARD
+    )
+
+
+@compiled
+def _recovery(track: Record, seen: Record, squared: float) -> float:
+    """Return the cost of the second stage, which is barely below 0 and so gets only leftovers.
+
+    There a known track takes a box that overlaps it, and a track of unknown velocity takes any
+    confident box that it could have reached.
+    """
+    if track.frames == 1 and min(track.logit, seen.logit) > 0 and squared < _REACHABLE:
+        return 0.01 * (squared / _REACHABLE - 1)
+    mean = track.mean
+    dx, dy = seen.values[X] - mean[X], seen.values[Y] - mean[Y]
+    if not track.confirmed or dx * dx + dy * dy > max(mean[LENGTH], mean[WIDTH]) ** 2:
+        return np.inf
+    cos, sin = math.cos(mean[YAW]), math.sin(mean[YAW])
+    offset = math.hypot((cos * dx + sin * dy) / mean[LENGTH], (cos * dy - sin * dx) / mean[WIDTH])
+    return 0.01 * (offset - 2) if offset < _RECOVERY_REACH else np.inf

@@ -4,6 +4,9 @@ from typing import Protocol
 
 from mmmot_ros.arrays import Array
 
+#: Pairs whose cost is further than this from a match are not shown to the cues.
+MAX_CUE = 1.0
+
 
 class Cues(Protocol):
     """Evidence beyond the boxes, about one frame's detections."""

@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, Record, compiled
-from mmmot_ros.tracking.records import HEIGHT, INPUTS, LENGTH, VEHICLE, VX, VY, WIDTH, X, Y, Z
+from mmmot_ros.tracking.records import HEIGHT, INPUTS, VEHICLE, VX, VY, X, Y, Z
 
 _RECENT = 0.35  # the weight of the latest frame in the `recent` averages
 _VOTE_LIMIT = 12.0  # so that a long-held label can still be overturned
+# A track is first reported when its odds pass those of `min_existence` by these factors. An identity
+# that is given out on one weak detection is often lost again, and comes back as a switch.
+_CONFIRMING_ODDS, _CONFIRMING_ODDS_AT_ONCE = 1.5, 3.0
 _INPUTS = len(INPUTS)
 
 
@@ -56,8 +59,12 @@ def count_outcomes(tracks: Array, observations: Array, matches: Array, dt: float
 
 
 @compiled
-def describe(track: Record, pose: Array, kind: Record) -> None:
-    """Fill in the inputs of the existence model, in the order of INPUTS."""
+def describe(track: Record, pose: Array, kind: Record, company: float) -> None:
+    """Fill in the inputs of the existence model, in the order of INPUTS.
+
+    `company` is how many others of its class are in sight: among a crowd, a weak detection of a
+    person is more often right than on a motorway.
+    """
     mean = track.mean
     dx, dy, dz = mean[X] - pose[0, 3], mean[Y] - pose[1, 3], mean[Z] - pose[2, 3]
     distance = math.sqrt(dx * dx + dy * dy) + 1e-6
@@ -77,12 +84,10 @@ def describe(track: Record, pose: Array, kind: Record) -> None:
         track.label_lead / track.votes,
         1.0 if kind.family == VEHICLE else 0.0,
         math.log1p(math.sqrt(mean[VX] ** 2 + mean[VY] ** 2)),
-        mean[LENGTH] / kind.size[0] - 1,
-        mean[WIDTH] / kind.size[1] - 1,
-        mean[HEIGHT] / kind.size[2] - 1,
+        math.log(track.covariance[X, X] + track.covariance[Y, Y]),
         math.log1p(distance),
         pose[0, 2] * dx + pose[1, 2] * dy + pose[2, 2] * dz - mean[HEIGHT] / 2,
-        (pose[0, 0] * dx + pose[1, 0] * dy) / distance,
+        math.log1p(company),
     )
     for i in range(_INPUTS):
         track.inputs[i] = values[i]
@@ -105,16 +110,23 @@ def evaluate(inputs: Array, network: Array, hidden: Array) -> float:
 
 
 @compiled
-def judge_tracks(tracks: Array, pose: Array, network: Array, classes: Array) -> None:
+def judge_tracks(tracks: Array, pose: Array, network: Array, classes: Array, rules: Array) -> None:
     """Set every track's probability of existence."""
-    hidden = np.empty(network.shape[1] - 2)
+    hidden, least = np.empty(network.shape[1] - 2), rules[0].min_existence
+    presence, in_sight = np.zeros(len(tracks)), np.zeros(len(classes))
+    for n in range(len(tracks)):
+        if not tracks[n].misses:
+            presence[n] = 1 / (1 + math.exp(-tracks[n].recent_logit))
+            in_sight[tracks[n].label] += presence[n]
     for n in range(len(tracks)):
         track = tracks[n]
-        describe(track, pose, classes[track.label])
+        describe(track, pose, classes[track.label], in_sight[track.label] - presence[n])
         logit = evaluate(track.inputs, network, hidden)
         track.existence = 1 / (1 + math.exp(-logit))
         if not track.misses:
             track.trust = logit
+            margin = _CONFIRMING_ODDS if track.hits > 1 else _CONFIRMING_ODDS_AT_ONCE
+            track.confirmed |= math.exp(logit) * (1 - least) >= margin * least
 
 
 @compiled

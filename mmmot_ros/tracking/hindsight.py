@@ -66,6 +66,7 @@ class Hindsight:
                 present[life.frames[n]].append((life, n, chance[n]))
         for entries in present:
             table = np.zeros(len(entries), TRACK)
+            table["confirmed"] = 1
             if entries:
                 rows = [
                     (

@@ -13,7 +13,7 @@ from mmmot_ros.tracking.states import predict_tracks
 MAX_GAP = 4.0  # s
 _MAX_SPEED = 50.0  # m/s
 _SLACK = np.array([0.2, 0.2, 0.3, 0.1, 0.1, 0.1, 0.3, 0.5, 0.5]) ** 2  # on top of both covariances
-_REWARD = 4.0
+_REWARD = 4.0  # in log likelihood, for explaining two tracks by one object
 
 
 @compiled
@@ -63,11 +63,11 @@ def successors(
                     S[i, j] = start.covariance[i, j]
                 S[i, i] += _SLACK[i]
             e[YAW] = math.sin(2 * e[YAW]) / 2  # front and back may be swapped
-            squared, _ = whiten(end.covariance, e, S, OBSERVED)
+            squared = whiten(end.covariance, e, S, OBSERVED)
             cost = (
-                squared * rules[0].t[13]
+                squared * 0.5
                 + math.log(S[X, X] * S[Y, Y] * S[VX, VX] * S[VY, VY])
-                - rules[0].t[14]
+                - _REWARD
                 + 2.0 * (start.label != end.label)
             )
             if cost < 0:

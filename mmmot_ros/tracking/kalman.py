@@ -90,12 +90,12 @@ def add_process_noise(
 
 
 @compiled
-def whiten(P: Array, e: Array, S: Array, n: int) -> tuple[float, float]:
-    """Return the squared Mahalanobis distance e' S^-1 e and log det S, where S = H P H' + R.
+def whiten(P: Array, e: Array, S: Array, n: int) -> float:
+    """Return the squared Mahalanobis distance e' S^-1 e, where S = H P H' + R.
 
     S comes in as R and leaves as the Cholesky factor L of S; the residual e leaves as L^-1 e.
     """
-    squared, determinant = 0.0, 1.0
+    squared = 0.0
     for i in range(n):
         for j in range(i + 1):
             value = S[i, j] + P[i, j]
@@ -106,8 +106,7 @@ def whiten(P: Array, e: Array, S: Array, n: int) -> tuple[float, float]:
             e[i] -= S[i, k] * e[k]
         e[i] /= S[i, i]
         squared += e[i] ** 2
-        determinant *= S[i, i] ** 2
-    return squared, math.log(determinant)
+    return squared
 
 
 @compiled
@@ -118,18 +117,17 @@ def correct(mean: Array, P: Array, e: Array, L: Array, n: int, W: Array) -> None
     symmetric.
     """
     for i in range(n):
-        for k in range(STATE):
-            W[i, k] = P[i, k]
-        for j in range(i):
-            for k in range(STATE):
-                W[i, k] -= L[i, j] * W[j, k]
         scale = 1 / L[i, i]
         for k in range(STATE):
-            W[i, k] *= scale
-    for i in range(n):
-        for j in range(STATE):
-            weight = W[i, j]
-            mean[j] += weight * e[i]
-            for k in range(STATE):
-                P[j, k] -= weight * W[i, k]
+            value = P[i, k]
+            for j in range(i):
+                value -= L[i, j] * W[j, k]
+            W[i, k] = value * scale
+            mean[k] += value * scale * e[i]
+    for j in range(STATE):
+        for k in range(j + 1):
+            value = P[j, k]
+            for i in range(n):
+                value -= W[i, j] * W[i, k]
+            P[j, k] = P[k, j] = value
     mean[YAW] = wrap_angle(mean[YAW])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mmmot_ros.arrays import Array, Record, compiled
-from mmmot_ros.geometry.boxes import footprint_gap
+from mmmot_ros.geometry.boxes import footprints_overlap
 from mmmot_ros.tracking.existence import count_hit, vote_label
 from mmmot_ros.tracking.neighbours import neighbours
 from mmmot_ros.tracking.records import (
@@ -21,6 +21,15 @@ from mmmot_ros.tracking.records import (
     Z,
 )
 from mmmot_ros.tracking.states import initialise
+
+_PROMISING_LOGIT = -1.0
+_OVERLAP = 0.5  # of the narrowest side: two boxes this deep in each other are one object
+
+
+@compiled
+def copy_tracks(tracks: Array) -> Array:
+    """Copy a table. NumPy does that field by field, many times slower."""
+    return tracks.copy()
 
 
 @compiled
@@ -68,8 +77,9 @@ def renew_tracks(
 def _expired(track: Record, rule: Record) -> bool:
     if not rule.learned_existence:
         return track.misses >= rule.max_misses
-    established = track.hits >= rule.birth_hits and track.best_logit > rule.t[10]
-    return track.time_unseen > (rule.memory if established else rule.tentative_memory) + 1e-3
+    promising = track.hits >= rule.birth_hits and track.best_logit > _PROMISING_LOGIT
+    memory = rule.memory if track.confirmed or promising else rule.tentative_memory
+    return track.time_unseen > memory + 1e-3
 
 
 @compiled
@@ -87,13 +97,13 @@ def _merge_duplicates(tracks: Array, classes: Array, rule: Record) -> int:
     near = neighbours(circles, points)
     kept = np.ones(len(tracks), np.bool_)
     for k in range(len(near)):
-        first, second = min(near[k, 0], near[k, 1]), max(near[k, 0], near[k, 1])
+        own, other = near[k, 0], near[k, 1]
+        first, second = min(own, other), max(own, other)
         older, newer = tracks[first], tracks[second]
-        if (
-            first == second
-            or not (kept[first] and kept[second])
-            or not _coincide(older, newer, classes, rule)
-        ):
+        # Each pair is judged once, from its larger circle.
+        if (circles[own, 2], own) <= (circles[other, 2], other) or (older.misses and newer.misses):
+            continue
+        if not (kept[first] and kept[second] and _coincide(older, newer, classes)):
             continue
         if older.misses == 0 and newer.misses == 0:
             if newer.hits > older.hits:
@@ -102,9 +112,9 @@ def _merge_duplicates(tracks: Array, classes: Array, rule: Record) -> int:
                 kept[second] = False
                 if newer.label != older.label:
                     vote_label(older, newer.label, newer.logit)
-        elif older.misses == 0 and newer.hits < rule.t[12]:
+        elif older.misses == 0 and newer.hits < rule.birth_hits:
             kept[second] = False
-        elif newer.misses == 0 and older.hits < rule.t[12] and newer.hits > older.hits:
+        elif newer.misses == 0 and older.hits < rule.birth_hits and newer.hits > older.hits:
             kept[first] = False
     count = 0
     for n in range(len(tracks)):
@@ -116,19 +126,20 @@ def _merge_duplicates(tracks: Array, classes: Array, rule: Record) -> int:
 
 
 @compiled
-def _coincide(first: Record, second: Record, classes: Array, rule: Record) -> bool:
+def _coincide(first: Record, second: Record, classes: Array) -> bool:
     a, b = first.mean, second.mean
     if classes[first.label].family != classes[second.label].family:
         return False
     if abs(a[Z] - b[Z]) > (a[HEIGHT] + b[HEIGHT]) / 2:
         return False
-    return footprint_gap(a, b) < -rule.t[11] * min(a[LENGTH], a[WIDTH], b[LENGTH], b[WIDTH])
+    return footprints_overlap(a, b, _OVERLAP * min(a[LENGTH], a[WIDTH], b[LENGTH], b[WIDTH]))
 
 
 @compiled
 def _reported(track: Record, frame: int, rule: Record) -> bool:
     if rule.learned_existence:
-        return track.existence >= rule.min_existence
+        recent = track.time_unseen <= rule.max_coast + 1e-3
+        return recent and track.confirmed != 0 and track.existence >= rule.min_existence
     return track.hits >= rule.birth_hits or frame <= rule.birth_hits
 
 

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.errors import InputError
 
-_BAND = 6.0  # m
+_CELL = 5.0  # m
+_MAX_PAIRS, _MAX_NEIGHBOURS = 1_000_000, 200  # in all, and further for each circle
 
 
 @compiled
@@ -31,33 +33,54 @@ def sort_order(keys: Array) -> Array:
 def neighbours(circles: Array, points: Array) -> Array:
     """Return (circle, point) index pairs for the (M, 2) points inside (N, 3) x, y, radius circles.
 
-    Points are sorted into bands along y and by x within each, so a circle reads one run a band.
+    Points are binned on a grid that wraps around, so its size follows their number, not their extent.
     """
-    pairs, count = np.empty((4 * len(circles) + 16, 2), np.int64), 0
-    left, right = np.inf, -np.inf
+    side = 1
+    while side * side < 2 * len(points):
+        side *= 2
+    cells, starts = np.empty(len(points), np.int64), np.zeros(side * side + 2, np.int64)
     for m in range(len(points)):
-        left, right = min(left, points[m, 0]), max(right, points[m, 0])
-    span = right - left + 1
-    keys = np.empty(len(points))
+        column, row = math.floor(points[m, 0] / _CELL), math.floor(points[m, 1] / _CELL)
+        cells[m] = (row & (side - 1)) * side + (column & (side - 1))
+        starts[cells[m] + 2] += 1
+    for cell in range(2, len(starts)):
+        starts[cell] += starts[cell - 1]
+    members = np.empty(len(points), np.int64)
     for m in range(len(points)):
-        keys[m] = math.floor(points[m, 1] / _BAND) + (points[m, 0] - left) / span
-    order = sort_order(keys)
-    for n in range(len(circles) if len(points) else 0):
+        members[starts[cells[m] + 1]] = m
+        starts[cells[m] + 1] += 1
+
+    room = 8 * len(circles)
+    while True:
+        pairs = np.empty((room + 1, 2), np.int64)
+        count = _search(circles, points, members, starts, side, pairs)
+        if count <= room:
+            return pairs[:count]
+        if room > _MAX_PAIRS + _MAX_NEIGHBOURS * len(circles):
+            raise InputError("too many boxes lie on top of each other to be tracked")
+        room *= 3
+
+
+@compiled
+def _search(
+    circles: Array, points: Array, members: Array, starts: Array, side: int, pairs: Array
+) -> int:
+    """Fill in the pairs and return their number, stopping early if there is no room for more."""
+    count = 0
+    for n in range(len(circles)):
         x, y, radius = circles[n, 0], circles[n, 1], circles[n, 2]
-        low, high = max(x - radius - left, 0.0) / span, min(x + radius - left, span - 0.5) / span
-        for band in range(math.floor((y - radius) / _BAND), math.floor((y + radius) / _BAND) + 1):
-            first, last = 0, len(points)
-            while first < last:
-                middle = (first + last) // 2
-                if keys[order[middle]] < band + low:
-                    first = middle + 1
-                else:
-                    last = middle
-            while first < len(points) and keys[order[first]] <= band + high:
-                m, first = order[first], first + 1
-                if (points[m, 0] - x) ** 2 + (points[m, 1] - y) ** 2 <= radius**2:
-                    if count == len(pairs):
-                        pairs = np.concatenate((pairs, pairs))
+        left, bottom = math.floor((x - radius) / _CELL), math.floor((y - radius) / _CELL)
+        right = min(math.floor((x + radius) / _CELL) + 1, left + side)
+        for row in range(bottom, min(math.floor((y + radius) / _CELL) + 1, bottom + side)):
+            column = left
+            while column < right:  # one run of cells, or two where the grid wraps
+                first = column & (side - 1)
+                length, cell = min(right - column, side - first), (row & (side - 1)) * side + first
+                column += length
+                for k in range(starts[cell], starts[cell + length]):
+                    m = members[k]
                     pairs[count, 0], pairs[count, 1] = n, m
-                    count += 1
-    return pairs[:count]
+                    count += (points[m, 0] - x) ** 2 + (points[m, 1] - y) ** 2 <= radius**2
+                    if count == len(pairs):
+                        return count
+    return count

@@ -24,6 +24,7 @@ from mmmot_ros.tracking.records import (
 
 _RAW_LIMIT = 16.0  # scores of exactly 0 and 1 become logits of this size
 LOGIT_LIMIT = 9.0
+_WILD = 12.0  # squared standard deviations
 
 
 @compiled
@@ -66,22 +67,17 @@ def observe(
 
 @compiled
 def _best_first(boxes: Array, scores: Array) -> Array:
-    """Order by falling score, and equal scores by shape and place."""
-    order = sort_order(-scores)
-    start = 0
-    while start < len(order):
-        end = start + 1
-        while end < len(order) and scores[order[end]] == scores[order[start]]:
-            end += 1
-        if end > start + 1:
-            tied = order[start:end].copy()
-            keys = np.zeros(len(tied))
-            for n in range(len(tied)):
-                for i in range(YAW + 1):
-                    keys[n] += boxes[tied[n], i] * math.pi**-i
-            for n, place in enumerate(sort_order(keys)):
-                order[start + n] = tied[place]
-        start = end
+    """Order by falling score, equal scores by size, and equal sizes by place."""
+    order, tied = sort_order(-scores), False
+    for n in range(1, len(order)):
+        tied |= scores[order[n]] == scores[order[n - 1]]
+    keys = np.empty(len(order))
+    for least_first in range(3 if tied else 0):
+        for n, row in enumerate(order):
+            place = boxes[row, X] + (boxes[row, Y] + boxes[row, Z] / math.pi) / math.pi
+            size = boxes[row, LENGTH] + (boxes[row, WIDTH] + boxes[row, HEIGHT] / math.pi) / math.pi
+            keys[n] = (place, size, -scores[row])[least_first]
+        order = order[sort_order(keys)]
     return order
 
 
@@ -143,5 +139,5 @@ def compare(track: Record, seen: Record, rules: Record, e: Array, R: Array) -> b
     if rules.adaptive_noise:
         # Height, size and yaw have heavy tails: a wild value is given noise to match.
         for i in range(Z, seen.size):
-            R[i, i] = max(R[i, i], e[i] ** 2 / rules.t[0] - track.covariance[i, i])
+            R[i, i] = max(R[i, i], e[i] ** 2 / _WILD - track.covariance[i, i])
     return opposed

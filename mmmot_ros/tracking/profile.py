@@ -17,7 +17,7 @@ from mmmot_ros.tracking.records import CLASS, HINDSIGHT_INPUTS, INPUTS
 
 FORMAT_VERSION = 1
 CLASS_FIELDS = {name: CLASS[name].shape for name in CLASS.names or () if name != "family"}
-_POSITIVE = ("size", "error", "initial_rate", "spread")
+_POSITIVE = ("error", "initial_rate", "spread")
 
 
 @dataclass(frozen=True)

@@ -23,15 +23,13 @@ INPUTS = (
     "label_share",
     "vehicle",
     "log_speed",
-    "length",
-    "width",
-    "height",
+    "log_spread",
     "log_range",
     "bottom",
-    "ahead",
+    "company",
 )
 
-#: What the offline model may look at; `hindsight.describe` computes them in this order.
+#: What the offline model may look at; `hindsight` computes them.
 HINDSIGHT_INPUTS = (
     "missed",
     "log_gap",
@@ -54,7 +52,6 @@ HINDSIGHT_INPUTS = (
 CLASS = np.dtype(
     [
         ("calibration", "f8", 2),
-        ("size", "f8", 3),
         ("bias", "f8", 6),
         ("error", "f8", OBSERVED),
         ("error_slope", "f8", OBSERVED),
@@ -75,6 +72,7 @@ RULES = np.dtype(
         ("memory", "f8"),
         ("tentative_memory", "f8"),
         ("min_existence", "f8"),
+        ("max_coast", "f8"),
         ("birth_score", "f8"),
         ("birth_hits", "i8"),
         ("max_misses", "i8"),
@@ -85,7 +83,6 @@ RULES = np.dtype(
         ("heading_from_motion", "?"),
         ("merge_duplicates", "?"),
         ("class_voting", "?"),
-        ("t", "f8", 24),
     ],
     align=True,
 )
@@ -128,9 +125,10 @@ TRACK = np.dtype(
         ("recent_surprise", "f8"),
         ("inputs", "f8", len(INPUTS)),
         ("existence", "f8"),
+        ("confirmed", "i8"),  # 1 once it has been believed firmly enough to report
         ("trust", "f8"),  # the existence's logit at the latest hit
     ]
 )
 
 #: A track and a detection that may belong together.
-PAIR = np.dtype([("track", "i8"), ("observation", "i8"), ("distance", "f8"), ("cost", "f8")])
+PAIR = np.dtype([("track", "i8"), ("observation", "i8"), ("cost", "f8")])

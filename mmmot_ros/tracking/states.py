@@ -14,6 +14,7 @@ from mmmot_ros.tracking.records import LENGTH, OBSERVED, STATE, TURN, VEHICLE, V
 _EGO_SPEED = 9.0  # m/s
 _EGO_ACCELERATION = 2.0  # m/s after a second
 _EGO_YAW_RATE = 0.1  # rad/s after a second
+_ROLLING = 3.0  # m/s; a slower vehicle is expected to accelerate less, down to half
 _FACING_LIMIT = 8.0  # votes
 
 
@@ -28,7 +29,6 @@ def predict_tracks(
     tracks: Array, dt: float, pose: Array, moving: bool, classes: Array, rules: Array
 ) -> None:
     """Advance every track by dt seconds."""
-    t = rules[0].t
     for n in range(len(tracks)):
         track = tracks[n]
         mean, kind = track.mean, classes[track.label]
@@ -50,7 +50,7 @@ def predict_tracks(
                 math.hypot(turn, _EGO_YAW_RATE),
             )
         elif rules[0].adaptive_noise and kind.family == VEHICLE:
-            lively = t[9] + (1 - t[9]) * min(math.hypot(mean[VX], mean[VY]) / 3.0, 1.0)
+            lively = min(0.5 + math.hypot(mean[VX], mean[VY]) / (2 * _ROLLING), 1.0)
             along, across, turn = along * lively, across * lively, turn * lively
         kalman.add_process_noise(
             track.covariance, mean[YAW], max(dt, 0.0), (along, across, up, turn), kind.drift
@@ -87,7 +87,7 @@ def update_tracks(
             continue
         track, seen = tracks[n], observations[matches[n]]
         opposed = compare(track, seen, rule, e, S)
-        squared, _ = kalman.whiten(track.covariance, e, S, seen.size)
+        squared = kalman.whiten(track.covariance, e, S, seen.size)
         kalman.correct(track.mean, track.covariance, e, S, seen.size, W)
         for i in range(LENGTH, YAW):
             track.mean[i] = max(track.mean[i], min(seen.values[i], 0.05))

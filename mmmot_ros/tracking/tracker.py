@@ -15,7 +15,7 @@ from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.costs import gated_pairs
 from mmmot_ros.tracking.cues import Cues
 from mmmot_ros.tracking.existence import count_outcomes, judge_tracks
-from mmmot_ros.tracking.lifecycle import renew_tracks, report_tracks
+from mmmot_ros.tracking.lifecycle import copy_tracks, renew_tracks, report_tracks
 from mmmot_ros.tracking.matching import match_greedily, match_optimally
 from mmmot_ros.tracking.observations import observe
 from mmmot_ros.tracking.profile import Profile
@@ -25,7 +25,6 @@ from mmmot_ros.tracking.states import predict_tracks, update_tracks
 _IDENTITY, _NO_VELOCITIES = np.eye(4), np.zeros((0, 2))
 _JUMP_BACK = 1.0  # s
 AFRESH = 1e3  # s, the time step into a frame that has no predecessor
-TUNE = np.array([4, 6, 0.25, 2, 5, 0.5, 0.3, 0.0, 0.0, 1.0, -1.0, 0.5, 3, 0.5, 4] + [0.0] * 9)
 
 
 class Update(NamedTuple):
@@ -89,14 +88,16 @@ class Tracker:
         labels = np.fromiter(map(self.classes.__getitem__, detections.labels), np.int64)
         velocities = _NO_VELOCITIES if detections.velocities is None else detections.velocities
         dt = self._time_step(stamp)
-        tracks, classes, rules = self.table, self.classes.table, self.rules
+        # On a copy, so that a refused frame leaves the tracker as it was.
+        tracks, classes, rules = copy_tracks(self.table), self.classes.table, self.rules
 
         seen = observe(
             detections.boxes, detections.scores, labels, velocities, pose, classes, rules
         )
-        if dt <= 0:
-            return self._report(Update(dt, pose, moving, seen, self._rewound(dt, pose, moving)))
         predict_tracks(tracks, dt, pose, moving, classes, rules)
+        if dt <= 0:
+            tracks["row"] = -1
+            return self._report(Update(dt, pose, moving, seen, tracks))
         pairs = gated_pairs(tracks, seen, classes, rules)
         if cues is not None:
             pairs["cost"] += cues.costs(
@@ -108,7 +109,7 @@ class Tracker:
         tracks, self._next_id = renew_tracks(
             tracks, seen, matches, self._next_id, moving, classes, rules
         )
-        judge_tracks(tracks, pose, self._network, classes)
+        judge_tracks(tracks, pose, self._network, classes, rules)
         if cues is not None:
             cues.remember(tracks["id"], tracks["row"])
 
@@ -134,16 +135,10 @@ class Tracker:
         self.reset()
         return AFRESH
 
-    def _rewound(self, dt: float, pose: Array, moving: bool) -> Array:
-        tracks = self.table.copy()
-        tracks["row"] = -1
-        predict_tracks(tracks, dt, pose, moving, self.classes.table, self.rules)
-        return tracks
-
 
 def rules_of(config: Config) -> Array:
     """Return the settings as compiled code reads them."""
     rules = np.zeros(1, RULES)
     for name in RULES.names or ():
-        rules[name] = TUNE if name == "t" else getattr(config, name)
+        rules[name] = getattr(config, name)
     return rules

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
-from mmmot_ros.geometry.boxes import footprint_contains, footprint_gap
+from mmmot_ros.geometry.boxes import footprint_contains, footprints_overlap
 
 _COLUMNS, _ROWS = 1200, 96  # of the depth buffer
 _TOP, _ROW_HEIGHT = 0.2, 0.0085  # as the tangent of elevation
@@ -41,9 +41,8 @@ def view_scene(points: Array, sensor_height: float) -> tuple[Array, Array, Array
 @compiled
 def _is_free(box: Array, blocked: Array, others: Array) -> bool:
     for other in others:
-        if (
-            abs(other[0] - box[0]) + abs(other[1] - box[1]) < 20
-            and footprint_gap(box, other) < _CLEARANCE
+        if abs(other[0] - box[0]) + abs(other[1] - box[1]) < 20 and footprints_overlap(
+            box, other, -_CLEARANCE
         ):
             return False
     cos, sin = math.cos(box[6]), math.sin(box[6])
