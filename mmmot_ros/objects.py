@@ -23,7 +23,13 @@ BOX_FAULTS = (
     f"its length, width and height must be above 0 and at most {MAX_SIZE:g} m",
     "its score is not a probability in 0..1; pass logits through a sigmoid first",
 )
-_SYNONYMS = {"van": "car", "bicycle": "cyclist", "bicyclist": "cyclist", "motorbike": "motorcycle"}
+_SYNONYMS = {
+    "van": "car",
+    "bicycle": "cyclist",
+    "bicyclist": "cyclist",
+    "motorbike": "motorcycle",
+    "person": "pedestrian",
+}
 
 
 def our_label(name: str) -> str:

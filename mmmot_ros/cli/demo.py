@@ -10,7 +10,7 @@ from mmmot_ros.cli.eval import score_recording, table
 from mmmot_ros.cli.shared import config_from, printed_problems
 from mmmot_ros.cli.track import track_dataset
 from mmmot_ros.datasets.recordings import Recording
-from mmmot_ros.errors import optional_import
+from mmmot_ros.errors import InputError, optional_import
 from mmmot_ros.files import staging
 from mmmot_ros.pipeline import Pipeline
 from mmmot_ros.simulation.drive import DEMO_FRAMES, DEMO_SEED, record_drive, simulate_drive
@@ -21,6 +21,11 @@ def run(options: argparse.Namespace) -> None:
     config, frames = config_from(options), options.frames or DEMO_FRAMES
     for library in ("open3d", "av", "trackeval"):
         optional_import(library, "the demo")
+    recorded = any((options.out / name).exists() for name in ("bag", "labels.csv"))
+    if recorded and not (options.out / "scores.json").exists():
+        raise InputError(
+            f"{options.out} holds a recording that is no earlier demo; choose another --out"
+        )
     with staging(options.out) as folder:
         drive = simulate_drive(np.random.default_rng(DEMO_SEED), frames)
         record_drive(folder, tqdm(drive, "simulating", frames, unit="frame"))

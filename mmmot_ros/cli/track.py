@@ -25,13 +25,11 @@ def run(options: argparse.Namespace) -> None:
         if len(datasets) > 1
         else [options.out]
     )
-    for path in filter(None, [*options.inputs, options.detections, options.poses]):
-        for folder in folders:
-            if (
-                path.resolve() == folder.resolve() and not (path / "bag").is_dir()
-            ) or path.resolve().is_relative_to(folder.resolve() / "tracks"):
+    for dataset, folder in zip(datasets, folders, strict=True):
+        for source in dataset.sources:
+            if source.resolve() in (folder.resolve() / name for name in dataset.result_names):
                 raise InputError(
-                    f"the results would overwrite the input {path}; choose another --out"
+                    f"the results would overwrite the input {source}; choose another --out"
                 )
     pipeline = pipeline_for(datasets, config)
     for dataset, folder in zip(datasets, folders, strict=True):
@@ -83,16 +81,12 @@ def _track(
     dataset: Dataset, name: str, pipeline: Pipeline, offline: bool, progress: "tqdm[None]"
 ) -> Iterator[tuple[Step, Tracks]]:
     pipeline.restart()
-    hindsight, count = Hindsight(pipeline.tracker) if offline else None, 0
+    hindsight = Hindsight(pipeline.tracker) if offline else None
     for step in dataset.steps(name):
-        tracks, count = pipeline.process(step.frame), count + 1
+        tracks = pipeline.process(step.frame)
         progress.update()
         if hindsight is None:
             yield step, tracks
-    if dataset.lengths[name] and not count:
-        raise InputError(
-            f"none of the {dataset.lengths[name]} frames of {name} could be used; the warnings say why"
-        )
     if hindsight is not None:
         yield from zip(dataset.steps(name), hindsight.tracks(), strict=True)  # read again, not kept
 

@@ -132,9 +132,13 @@ class BagFrames:
         return self._count
 
     def __iter__(self) -> Iterator[tuple[Bundle, Frame]]:
+        usable = False
         for bundle in self.bundles():
             if frame := bundle.decode(self._problems):
+                usable = True
                 yield bundle, frame
+        if not usable:
+            raise InputError(f"no frame of {self.path} could be used: {self._problems.latest}")
 
     def bundles(self) -> Iterator[Bundle]:
         """Yield the frames without decoding their clouds and images."""

@@ -1,7 +1,7 @@
 """What every kind of input offers: frames to track, their labels, and its own form of results."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +30,9 @@ class Dataset(ABC):
     lengths: Mapping[str, int]
     #: Whether frames bring their own detections.
     has_detections: bool
+    #: The files that it is read from, and the names of those that `write` makes.
+    sources: Sequence[Path]
+    result_names: Sequence[str]
 
     @abstractmethod
     def steps(self, name: str) -> Iterator[Step]:

@@ -132,6 +132,7 @@ class NuScenes(Dataset):
             [] if names else ["any scene"]
         ):
             raise InputError(f"{detections or folder} has nothing for {name}")
+        self.sources, self.result_names = [detections] if detections else [], ["results.json"]
         self.lengths = {name: len(self._samples[name]) for name in names}
         with reading(detections or folder):
             scores = [

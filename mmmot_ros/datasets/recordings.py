@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmmot_ros.config import Config
-from mmmot_ros.datasets.bags import BagFrames, bag_writer, open_bag
+from mmmot_ros.datasets.bags import BagFrames, bag_writer, find_bag, open_bag
 from mmmot_ros.datasets.dataset import Dataset, Step, Tracked
 from mmmot_ros.datasets.detection_files import stack_detections
 from mmmot_ros.datasets.labels import BOX_COLUMNS, Truth, find_labels, read_boxes, read_labels
@@ -33,6 +33,12 @@ class Recording(Dataset):
         self.path, self.frames = path, BagFrames(path, config, problems)
         self.lengths = {path.resolve().name: len(self.frames)}
         self._detections = None if detections is None else _read_detections(detections)
+        self.sources = [
+            *find_bag(path),
+            *(file.parent for file in find_bag(path)),
+            *filter(None, [detections]),
+        ]
+        self.result_names = "tracks", "tracks.csv"
         self.has_detections = detections is not None or self.frames.inputs.of_detections
 
     def steps(self, name: str) -> Iterator[Step]:

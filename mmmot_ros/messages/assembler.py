@@ -48,7 +48,9 @@ class _Stream:
         newest = self.messages[-1][0]
         period = newest - self.messages[-2][0] if len(self.messages) > 1 else 0
         expected = newest + 0.9 * period
-        return newest >= stamp or expected - stamp > min(stamp - newest, tolerance)
+        return not 0 < stamp - newest < JUMP_BACK or expected - stamp > min(
+            stamp - newest, tolerance
+        )
 
     def nearest(self, stamp: int) -> tuple[int, Any]:
         """Return the nearest message with its stamp, and forget the older ones."""
@@ -69,7 +71,7 @@ class Assembler:
         self._infos: dict[str, Any] = {}
         self._waiting: deque[tuple[int, float, Any]] = deque()
         self._expects_transforms = True
-        self.received = 0
+        self._latest = self.received = 0
         self.set_inputs(inputs)
 
     def set_inputs(self, inputs: Inputs) -> None:
@@ -82,6 +84,7 @@ class Assembler:
         """Take in a message that arrived at the time `now`, in seconds on any steady clock."""
         if topic == self._inputs.lead:
             if message is not None:
+                self._follow_jump(stamp_of(message))
                 self._waiting.append((self.received, now, message))
             self.received += 1
         elif message is None:
@@ -95,6 +98,14 @@ class Assembler:
                 self._problems.report(f"refused a transform on {topic}", error)
         elif topic in self._inputs.cameras.values():
             self._infos[topic] = message
+
+    def _follow_jump(self, stamp: int) -> None:
+        """When time starts again, wait for new images rather than trust those of the last pass."""
+        if stamp < self._latest - JUMP_BACK:
+            for stream in self._streams.values():
+                if stream.messages and stream.messages[-1][0] > stamp + JUMP_BACK:
+                    stream.messages.clear()
+        self._latest = stamp
 
     @property
     def deadline(self) -> float:

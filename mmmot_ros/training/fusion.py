@@ -1,5 +1,6 @@
 """Train the fusion heads on what a trained detector finds in labelled drives."""
 
+import copy
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,7 +22,7 @@ from mmmot_ros.fusion.network import FusionHeads, FusionNetworks
 from mmmot_ros.simulation.drive import simulate_drive
 from mmmot_ros.training.fusion_samples import Samples, collect_samples
 from mmmot_ros.training.optimiser import Optimiser
-from mmmot_ros.weights import save_weights
+from mmmot_ros.weights import load_weights, save_weights
 
 STEPS = 1500
 _BATCH = 256
@@ -60,11 +61,18 @@ def pretrained_images() -> ImageNetwork:
 def train_fusion(
     drives: Iterable[Drive], out: Path, config: Config, steps: int, seed: int
 ) -> dict[str, float]:
-    """Train the heads on a frozen image network, writing both to `out`. Returns the last losses."""
+    """Train the heads on a frozen image network, writing both to `out`. Returns the last losses.
+
+    Training goes on from `fusion_model` if that is set.
+    """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     detector, networks = Detector(config), FusionNetworks()
-    networks.images, frozen = pretrained_images(), pretrained_images()
+    if config.fusion_model:
+        load_weights(networks, "fusion", config.fusion_model)
+    else:
+        networks.images = pretrained_images()
+    frozen = copy.deepcopy(networks.images)
     detector.device.freeze(frozen)
     simulated = (
         simulate_drive(rng, _SIMULATED_FRAMES, 0.3)

@@ -13,11 +13,23 @@ from mmmot_ros.geometry.projection import project_boxes
 from mmmot_ros.objects import Tracks
 
 _MIN_SHARE = 0.05  # of a box inside the image
+_TIGHTNESS, _BUILD = 0.95, 0.39  # measured on the training sequences
 
 
 def image_boxes(rig: Rig, boxes: Array, labels: Array) -> tuple[Array, Array]:
     """Return the image rectangles of boxes in the LiDAR's frame, and their shares inside the image."""
-    return project_boxes(rig.camera, boxes)
+    rectangles, shares = project_boxes(rig.camera, boxes)
+    # KITTI draws pedestrians tightly. The ellipse inside the footprint and the build that goes with
+    # the height predict that width about equally well, and their mean better.
+    people = labels == "pedestrian"
+    slim = boxes[people]
+    angles = slim[:, 6] - np.arctan2(slim[:, 1], slim[:, 0])
+    along, across = np.abs(np.sin(angles)) * slim[:, 3], np.abs(np.cos(angles)) * slim[:, 4]
+    width = _TIGHTNESS * (np.hypot(along, across) + _BUILD * slim[:, 5]) / 2
+    slim[:, 3:5] *= (width / (along + across))[:, None]
+    tight, shares[people] = project_boxes(rig.camera, slim)
+    rectangles[people, ::2] = tight[:, ::2]
+    return rectangles, shares
 
 
 def result_lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:

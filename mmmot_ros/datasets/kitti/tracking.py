@@ -60,8 +60,10 @@ class BoxFiles(Dataset):
     has_detections = True
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        entries = {name: read_entries(files) for name, files in find_sequences(path).items()}
+        self._path, files = path, find_sequences(path)
+        self.sources = [file for own in files.values() for file in own]
+        self.result_names = [f"{name}.txt" for name in files]
+        entries = {name: read_entries(own) for name, own in files.items()}
         self._rigs = dict.fromkeys(entries, NOMINAL_RIG)
         self._detections = stack_detections(
             entries, lambda _, values: NOMINAL_RIG.from_kitti(values)
@@ -114,6 +116,13 @@ class KittiTracking(BoxFiles):
                 if detections
                 else f"{root} has no scans of sequence {name}; give --detections to track boxes from files"
             )
+        self.result_names = [f"{name}.txt" for name in names]
+        beside = [root / "calib", root / "label_02", root / "oxts", *filter(None, [poses])]
+        self.sources = [
+            *beside,
+            *(folder / name for folder in beside for name in self.result_names),
+            *(file for name in names for file in files[name]),
+        ]
         self._scans = {
             name: {int(file.stem): file for file in scans.get(name, [])} for name in names
         }
