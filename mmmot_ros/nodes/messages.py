@@ -1,0 +1,17 @@
+"""rclpy's message classes, by name."""
+
+import functools
+import importlib
+from typing import Any
+
+
+@functools.cache
+def message_class(name: str) -> Any:
+    """Return the class of a type such as "std_msgs/msg/Header". Raises ImportError if it is not installed."""
+    package, kind, short = name.split("/")
+    return getattr(importlib.import_module(f"{package}.{kind}"), short)
+
+
+def ros_message(name: str, /, **fields: Any) -> Any:
+    """The Factory for rclpy's message objects."""
+    return message_class(name)(**fields)

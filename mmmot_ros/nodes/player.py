@@ -1,0 +1,113 @@
+"""`player_node`: play a bag, or the simulated drive, once a tracker is listening.
+
+Unlike `ros2 bag play` it opens ROS 1 bags and any storage on every distribution, and it loses no
+frame to the tracker's start-up.
+"""
+
+import itertools
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rosgraph_msgs.msg import Clock
+
+from mmmot_ros.datasets.bags import bag_records, open_bag
+from mmmot_ros.errors import ConfigError, InputError
+from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.topics import CLOUD, DETECTION_TYPES, is_static
+from mmmot_ros.nodes.messages import message_class
+from mmmot_ros.nodes.running import run_node
+from mmmot_ros.simulation.drive import DEMO_FRAMES, DEMO_SEED, record_drive, simulate_drive
+
+_SETTLING = 1.0  # s for the other subscriptions to connect, after the first
+_CLOCK_STEP = SECOND // 50
+
+
+def play(node: Node, bag: Path, rate: float, loop: bool, going_on: Callable[[], bool]) -> None:
+    """Publish a bag's messages as they were recorded, with /clock."""
+    with open_bag(bag) as reader:
+        types = {
+            c.topic: c.msgtype for c in reader.connections if c.topic != "/clock" and c.msgcount
+        }
+        publishers = _publishers(node, types)
+        leading = [
+            publishers[topic] for topic in publishers if types[topic] in (CLOUD, *DETECTION_TYPES)
+        ]
+        if not leading:
+            raise InputError(
+                f"{bag} has no PointCloud2 or detections among {', '.join(sorted(types))}"
+            )
+        clock = node.create_publisher(Clock, "/clock", 10)
+        node.get_logger().info(
+            f"waiting for a subscriber to {' or '.join(p.topic_name for p in leading)}"
+        )
+        while going_on() and not any(publisher.get_subscription_count() for publisher in leading):
+            time.sleep(0.05)
+        _sleep_until(time.monotonic() + _SETTLING, going_on)
+        while going_on():
+            began, ticked = time.monotonic(), 0
+            for connection, recorded, data in bag_records(bag, reader, set(publishers)):
+                _sleep_until(began + (recorded - reader.start_time) / SECOND / rate, going_on)
+                if not going_on():
+                    return
+                if recorded - ticked >= _CLOCK_STEP:
+                    tick, ticked = Clock(), recorded
+                    tick.clock.sec, tick.clock.nanosec = divmod(recorded, SECOND)
+                    clock.publish(tick)
+                serialised = (
+                    data if reader.is2 else reader.typestore.ros1_to_cdr(data, connection.msgtype)
+                )
+                publishers[connection.topic].publish(bytes(serialised))
+            _sleep_until(time.monotonic() + (0.1 if loop else _SETTLING), going_on)
+            if not loop:
+                node.get_logger().info(f"finished playing {bag}")
+                return
+
+
+def _publishers(node: Node, types: dict[str, str]) -> dict[str, Any]:
+    publishers = {}
+    # Clouds come last, so that a tracker that sees them also sees what goes with them.
+    for topic, kind in sorted(types.items(), key=lambda entry: entry[1] == CLOUD):
+        durability = (
+            DurabilityPolicy.TRANSIENT_LOCAL if is_static(topic) else DurabilityPolicy.VOLATILE
+        )
+        try:
+            publishers[topic] = node.create_publisher(
+                message_class(kind),
+                f"/{topic.lstrip('/')}",
+                QoSProfile(depth=30, durability=durability),
+            )
+        except (ImportError, AttributeError):
+            node.get_logger().warning(f"leaving out {topic}: its type {kind} is not installed")
+    return publishers
+
+
+def _sleep_until(moment: float, going_on: Callable[[], bool]) -> None:
+    while going_on() and (remaining := moment - time.monotonic()) > 0:
+        time.sleep(min(remaining, 0.1))
+
+
+def _serve(node: Node, going_on: Callable[[], bool]) -> None:
+    given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
+    rate = given.get("rate", 1.0)
+    if not isinstance(rate, int | float) or not rate > 0:
+        raise ConfigError(f"rate must be a number above 0, not {rate!r}")
+    if bag := given.get("bag"):
+        play(node, Path(bag).expanduser(), rate, given.get("loop") is True, going_on)
+        return
+    node.get_logger().info("simulating a drive")
+    with tempfile.TemporaryDirectory() as folder:
+        drive = simulate_drive(np.random.default_rng(DEMO_SEED), DEMO_FRAMES)
+        record_drive(Path(folder), itertools.takewhile(lambda _: going_on(), drive))
+        if going_on():
+            play(node, Path(folder), rate, True, going_on)
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node("mmmot_player", _serve)
