@@ -29,11 +29,11 @@ class Config:
 
     points: tuple[str, ...] = _setting(
         (),
-        "PointCloud2 topics. Several are merged, at the first one's rate. Empty: the only one there is.",
+        "PointCloud2 topics. Several are merged at the first one's rate. Empty: the only one.",
     )
     images: tuple[str, ...] = _setting(
         (),
-        "Image or CompressedImage topics. Empty: every camera with a CameraInfo. `none`: no camera.",
+        "Image or CompressedImage topics, or `none`. Empty: every camera with a CameraInfo.",
     )
     detections: str = _setting(
         "", "A Detection3DArray or Autoware DetectedObjects topic to track in place of a cloud."
@@ -96,6 +96,9 @@ class Config:
     )
     min_existence: float = _setting(
         0.5, "Tracks less likely than this are kept, but not reported.", "", (0, 1)
+    )
+    person_caution: float = _setting(
+        1.5, "Pedestrians and riders are reported at odds this many times lower.", "", (1, 100)
     )
     max_coast: float = _setting(
         0.6, "How long a track is still reported without a detection.", "s", (0, 60)

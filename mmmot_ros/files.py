@@ -12,7 +12,7 @@ SHIPPED = Path(__file__).parent / "models"
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder whose entries replace those in `folder` once the block has succeeded."""
+    """Yield an empty folder whose entries replace those in `folder` if the block succeeds."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but results need a folder")
     folder.mkdir(parents=True, exist_ok=True)

@@ -50,5 +50,5 @@ class Frame:
 
     @property
     def to_world(self) -> Array:
-        """From the LiDAR's frame to the frame that tracks are in: the world, or else the vehicle."""
+        """From the LiDAR's frame to that of the tracks: the world, or else the vehicle."""
         return self.mount if self.pose is None else self.pose @ self.mount

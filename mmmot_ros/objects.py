@@ -50,7 +50,7 @@ def box_faults(boxes: Array, scores: Array) -> tuple[Array, int]:
         for i in (0, 1, 2, 6):
             if not math.fabs(boxes[n, i]) < MAX_COORDINATE:
                 faults[n] = 1
-    return faults, np.count_nonzero(faults)
+    return faults, int(np.count_nonzero(faults))
 
 
 def _numbers(name: str, values: Any, columns: tuple[int, ...]) -> Array:

@@ -43,7 +43,7 @@ class Perception:
 
     @staticmethod
     def practice_frames() -> list[Frame]:
-        """Return frames of car-shaped points on a plane, which take every path that real ones do."""
+        """Return frames of car-shaped points on a plane, which take the paths of real ones."""
         rng = np.random.default_rng(0)
         ground = rng.uniform((-40, -40, -1.72), (40, 40, -1.68), (20_000, 3))
         shell = rng.uniform(-1, 1, (12, 400, 3))

@@ -24,7 +24,7 @@ class Pipeline:
         self.warm_up()
 
     def process(self, frame: Frame) -> Tracks:
-        """Return the tracks at a frame's time: in the world frame or, without a pose, the vehicle's."""
+        """Return the tracks in the world frame or, without a pose, in the vehicle's."""
         to_world = checked_pose(frame.to_world)
         detections, cues = self.detect(frame)
         return self.tracker.update(

@@ -49,7 +49,7 @@ class Device:
         return tensor.float().cpu().numpy()
 
     def freeze(self, network: nn.Module) -> None:
-        """Move a network here for inference, folding each normalisation into the layer before it."""
+        """Move a network here for inference, folding each normalisation into its layer."""
         network.eval().requires_grad_(False)
         for layers in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
             for i, (layer, norm) in enumerate(itertools.pairwise(list(layers))):
@@ -61,7 +61,7 @@ class Device:
 
 
 def padded(rows: Array, multiple: int) -> Array:
-    """Repeat rows up to a round count, because each new shape makes the CPU compile a new kernel."""
+    """Repeat rows up to a round count, since each new shape makes the CPU compile a kernel."""
     return np.resize(rows, (max(-(-len(rows) // multiple), 1) * multiple, *rows.shape[1:]))
 
 
@@ -77,8 +77,8 @@ def save_weights(network: nn.Module, kind: str, path: Path, notes: Mapping[str, 
         )
 
 
-def load_weights(network: nn.Module, kind: str, path: str | Path) -> dict[str, str]:
-    """Fill a network from a file, or from the shipped one if the path is empty. Returns its notes."""
+def load_weights(network: nn.Module, kind: str, path: str | Path) -> None:
+    """Fill a network from a file, or from the shipped one if the path is empty."""
     path = Path(path or SHIPPED / f"{kind}.safetensors")
     try:
         with safe_open(path, "pt") as file:
@@ -99,4 +99,3 @@ def load_weights(network: nn.Module, kind: str, path: str | Path) -> dict[str, s
         raise ModelError(
             f"{path} does not fit the {kind}: {' '.join(str(error).split())}"
         ) from error
-    return notes

@@ -64,7 +64,7 @@ def starting_profile() -> Profile:
         np.array([1.0, -9.0]),
     )
     believing = Network(("mean_logit",), limits, weights, output)
-    return Profile(classes, believing, believing)
+    return Profile(classes, believing, believing, believing)
 
 
 def calibrated(example: Example, profile: Profile) -> Example:

@@ -39,6 +39,4 @@ def run(options: argparse.Namespace) -> None:
         report = score_recording(folder, folder, config, degrees=180)
         (folder / "scores.json").write_text(json.dumps(report, indent=1), "utf-8")
     print(table(report))
-    print(
-        f"wrote the bag, its labels, the tracks and the scores to {options.out}; watch {options.out / 'tracks.mp4'}"
-    )
+    print(f"wrote the bag, tracks and scores to {options.out}; watch tracks.mp4 there")

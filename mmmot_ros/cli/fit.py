@@ -28,14 +28,15 @@ def run(options: argparse.Namespace) -> None:
         if entry["error"] is not prior.of(label)["error"]
     ]
     print(f"wrote {options.out}, fitted for: {', '.join(fitted)}")
-    if profile.existence is prior.existence:
-        print(
-            "there were too few right or wrong tracks to fit the existence model, which stays as it was"
-        )
+    if (
+        profile.existence is prior.existence
+        and profile.vehicle_existence is prior.vehicle_existence
+    ):
+        print("there were too few wrong tracks to learn from, so the existence model is unchanged")
 
 
 def read_examples(dataset: Dataset, pipeline: Pipeline) -> Iterator[Example]:
-    """Yield each sequence with its labels, and with its own detections or the built-in detector's."""
+    """Yield each sequence with its labels and its detections, its own or the built-in ones."""
     for name in tqdm(dataset.lengths, "reading", unit="sequence"):
         truths = dataset.truths(name)
         frames = {

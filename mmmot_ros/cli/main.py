@@ -66,7 +66,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="mmmot", description="Track objects in 3D from a LiDAR and cameras.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, text: str, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    def command(name: str, text: str, *parents: _Parser) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=text, description=text, parents=[settings, *parents])
 
     demo = command(

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -36,9 +37,8 @@ def run(options: argparse.Namespace) -> None:
         with staging(folder) as scratch:
             track_dataset(dataset, pipeline, scratch, options.offline, options.video)
             written = sorted(entry.name for entry in scratch.iterdir())
-        print(
-            f"wrote {', '.join(written) if len(written) < 5 else f'{len(written)} files'} to {folder}"
-        )
+        names = ", ".join(written) if len(written) < 5 else f"{len(written)} files"
+        print(f"wrote {names} to {folder}")
 
 
 def _folder_names(paths: Sequence[Path]) -> list[str]:
@@ -78,7 +78,7 @@ def track_dataset(
 
 
 def _track(
-    dataset: Dataset, name: str, pipeline: Pipeline, offline: bool, progress: "tqdm[None]"
+    dataset: Dataset, name: str, pipeline: Pipeline, offline: bool, progress: "tqdm[Any]"
 ) -> Iterator[tuple[Step, Tracks]]:
     pipeline.restart()
     hindsight = Hindsight(pipeline.tracker) if offline else None

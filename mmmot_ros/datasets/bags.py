@@ -43,16 +43,14 @@ _LATCHED = Qos(
 
 
 def find_bag(path: Path) -> list[Path]:
-    """Return what to open for a bag's folder, its files, or a recording that holds a `bag` folder."""
+    """Return what to open for a bag, one of its files, or a recording with a `bag` folder."""
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if path.name == "metadata.yaml":
         return [path.parent]
     if path.is_file():
         if path.suffix not in _SUFFIXES:
-            raise InputError(
-                f"{path} is not a bag: expected a bag folder, or a .mcap, .db3 or .bag file"
-            )
+            raise InputError(f"{path} is not a bag: expected a folder, .mcap, .db3 or .bag")
         return [path]
     for folder in (path, path / "bag"):
         if (folder / "metadata.yaml").exists():

@@ -112,8 +112,11 @@ class NuScenes(Dataset):
         self, folders: Sequence[Path], numbers: Sequence[int] | None, detections: Path | None
     ) -> None:
         self._file, self.has_detections = detections, detections is not None
-        submission = read_submission(detections) if detections else {"meta": _META, "results": {}}
-        self._meta, self._results = submission["meta"], submission["results"]
+        submission: Any = (
+            read_submission(detections) if detections else {"meta": _META, "results": {}}
+        )
+        self._meta = submission["meta"]
+        self._results: Any = submission["results"]
         self._folder = folder = choose_tables(folders, self._results)
         with reading(folder):
             scenes, self._samples = read_table(folder, "scene"), defaultdict(list)
@@ -232,9 +235,8 @@ class NuScenes(Dataset):
             for name, tracked in results:
                 for step, tracks in tracked:
                     token = self._samples[name][step.number]["token"]
-                    file.write(
-                        f"{separator}\n{json.dumps(token)}: {json.dumps(_records(name, token, tracks))}"
-                    )
+                    records = json.dumps(_records(name, token, tracks))
+                    file.write(f"{separator}\n{json.dumps(token)}: {records}")
                     separator = ","
             file.write("\n}}\n")
 

@@ -89,7 +89,7 @@ def _rows(number: int, stamp: int, tracks: Tracks) -> Iterator[list[object]]:
 
 
 def read_results(path: Path) -> tuple[Mapping[int, Truth], str]:
-    """Return the visible tracks that `Recording.write` wrote, and their frame if its bag names it."""
+    """Return the visible tracks in a tracks.csv, and their frame if a bag beside it names it."""
     table = path / "tracks.csv" if path.is_dir() else path
     rows = read_columns(table, ("frame", "id", "label", *BOX_COLUMNS, "occluded"))
     tracks = read_boxes(row for row in rows if not row.whole(10, 0, 1))

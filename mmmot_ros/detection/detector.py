@@ -18,8 +18,9 @@ from mmmot_ros.objects import Detections
 from mmmot_ros.weights import Device, load_weights, padded
 
 _PEAK_LOGIT, _MAX_PEAKS = -2.4, 384
-_MIN_LOGIT = -3.0
-_SCORE = np.array([1.0, 0.5, 0.0])  # weights of the two stages' logits, and the offset
+# A score's logit is these weights on the two stages' logits, plus an offset. They were chosen on
+# scans outside the detector's training: KITTI tracking 0000 and further simulated streets.
+_SCORE, _MIN_LOGIT = (1.3, 0.65, -2.2), -4.5
 _IS_VEHICLE = np.array([label in ("car", "truck", "bus") for label in LABELS])
 
 
@@ -43,7 +44,7 @@ class Detector:
 
     @torch.inference_mode()
     def detect(self, points: Array, mount: Array) -> Found:
-        """Detect in (N, 3) float32 points. `mount` takes them into a frame whose z is roughly up."""
+        """Detect in (N, 3) float32 points. `mount` says roughly which way is up."""
         device, centres, side, corner = (
             self.device,
             self._networks.centres,
@@ -75,7 +76,6 @@ class Detector:
 
         candidates = np.flatnonzero((logits > _MIN_LOGIT) & (views.counts > 0))
         kept = _distinct(boxes, candidates[np.argsort(-logits[candidates], kind="stable")])
-        self.raw = first_logits[kept], second_logits[kept], views.counts[kept]
         names = [LABELS[label] for label in labels[kept]]
         detections = Detections(
             ground.restore_boxes(boxes[kept]), 1 / (1 + np.exp(-logits[kept])), names

@@ -58,7 +58,7 @@ def _bearings(boxes: Array) -> Array:
 
 
 def labelled_view(snapshots: Iterable[Snapshot]) -> float:
-    """Return the half angle to score: ±40° if only the front was labelled, and otherwise all round."""
+    """Return the half angle to score: ±40° if only the front was labelled, else all round."""
     boxes = np.concatenate([np.zeros((0, 7)), *(shot.truth.boxes for shot in snapshots)])
     distant = boxes[
         np.hypot(boxes[:, 0], boxes[:, 1]) > 15

@@ -33,7 +33,7 @@ def score_kitti(
         lengths[name] = listed.get(name, max([0, *truths, *tracks]) + 1)
         if max([0, *truths, *tracks]) >= lengths[name]:
             raise InputError(
-                f"sequence {name} has {lengths[name]} frames, but its labels or results reach beyond"
+                f"sequence {name} has {lengths[name]} frames, but its files go further"
             )
         shots[name] = [snapshot(Frame(0.0), truths[n], tracks[n]) for n in range(lengths[name])]
     return {

@@ -49,7 +49,7 @@ def score_nuscenes(folders: Sequence[Path], results: Path) -> dict[str, dict[str
             break
     else:
         raise InputError(
-            f"{file} must cover exactly one split of {folder.name}: {' or '.join(candidates) or 'it has none'}"
+            f"{file} must cover exactly one split of {folder.name}: {list(candidates)}"
         )
     try:
         with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):

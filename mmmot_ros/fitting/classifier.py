@@ -8,9 +8,9 @@ from scipy.special import expit
 from mmmot_ros.arrays import Array
 from mmmot_ros.tracking.profile import Network
 
-# Several narrow networks are trained side by side and averaged, which is steadier than one wide one.
+# Several narrow networks are trained side by side and averaged, which is steadier than one.
 _MEMBERS, _UNITS = 4, 8
-_STEPS, _BATCH, _RATE, _DECAY = 1500, 512, 0.02, 3e-4
+_STEPS, _BATCH, _RATE, _DECAY = 1500, 512, 0.02, 1e-3
 
 
 def fit_network(

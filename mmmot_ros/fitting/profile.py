@@ -23,7 +23,7 @@ _COVERAGE, _CHI_SQUARED = 0.94, 5.991  # the share to hold, and the 95% ellipse
 
 
 def fit_profile(examples: Sequence[Example], config: Config, prior: Profile) -> Profile:
-    """Return a profile for the examples' detector. What they say too little about stays as in `prior`."""
+    """Return a profile for the examples' detector. Where they say too little, `prior` stays."""
     profile = replace(prior, classes={**prior.classes, **fit_classes(examples, prior)})
     return fit_judgement(examples, config, profile)
 
@@ -49,33 +49,49 @@ def fit_classes(examples: Sequence[Example], prior: Profile) -> dict[str, Mappin
 def fit_judgement(
     examples: Sequence[Example], config: Config, profile: Profile, unused: Sequence[str] = ()
 ) -> Profile:
-    """Return a profile with both existence models and the covariances' spread fitted anew."""
+    """Return a profile with its models of existence and the covariances' spread fitted anew."""
     for _ in range(_ROUNDS):
-        runs = [run_tracker(example, config, profile) for example in examples]
+        values, right = _outcomes(
+            examples, [run_tracker(example, config, profile) for example in examples]
+        )
+        # Vehicles are common enough to be learned alone. Other classes borrow from them.
+        vehicle = values[:, INPUTS.index("vehicle")] > 0
+        of_vehicles = _fit(values[vehicle], right[vehicle], INPUTS, (*unused, "vehicle", "company"))
         profile = replace(
-            profile, existence=_judge(examples, runs, INPUTS, unused) or profile.existence
+            profile,
+            vehicle_existence=of_vehicles or profile.vehicle_existence,
+            existence=(not vehicle.all() and _fit(values, right, INPUTS, unused))
+            or profile.existence,
         )
     runs = [run_tracker(example, config, profile) for example in examples]
     classes = {
         label: {**entry, "spread": _spread(examples, runs, label, config, entry["spread"])}
         for label, entry in profile.classes.items()
     }
-    runs = [run_offline(example, config, profile) for example in examples]
-    return Profile(
-        classes,
-        profile.existence,
-        _judge(examples, runs, HINDSIGHT_INPUTS, unused) or profile.hindsight,
+    values, right = _outcomes(
+        examples, [run_offline(example, config, profile) for example in examples]
+    )
+    return replace(
+        profile,
+        classes=classes,
+        hindsight=_fit(values, right, HINDSIGHT_INPUTS, unused) or profile.hindsight,
     )
 
 
-def _judge(
-    examples: Sequence[Example], runs: Sequence[Run], names: Sequence[str], unused: Sequence[str]
-) -> Network | None:
+def _outcomes(examples: Sequence[Example], runs: Sequence[Run]) -> tuple[Array, Array]:
+    """Return the inputs of every track that the labels can judge, and whether it was right."""
     known = [
         example.judged(run.boxes, run.matches) for example, run in zip(examples, runs, strict=True)
     ]
     values = np.concatenate([run.inputs[rows] for run, rows in zip(runs, known, strict=True)])
-    right = np.concatenate([run.matches[rows] >= 0 for run, rows in zip(runs, known, strict=True)])
+    return values, np.concatenate(
+        [run.matches[rows] >= 0 for run, rows in zip(runs, known, strict=True)]
+    )
+
+
+def _fit(
+    values: Array, right: Array, names: Sequence[str], unused: Sequence[str]
+) -> Network | None:
     if min(right.sum(), (~right).sum()) < _MIN_ERRORS:
         return None
     vehicle = (values[:, names.index("vehicle")] > 0).astype(np.intp)
@@ -84,8 +100,8 @@ def _judge(
     return fit_network(values, names, used, 1.0 * right, weights)
 
 
-def squared_errors(example: Example, run: Run, label: str, config: Config) -> list[Array]:
-    """Return the squared Mahalanobis errors of reported positions, and of velocities, before `spread`."""
+def _squared_errors(example: Example, run: Run, label: str, config: Config) -> list[Array]:
+    """Return the squared Mahalanobis errors of reported positions and velocities."""
     rows = np.flatnonzero(
         (run.matches >= 0) & (run.boxes.labels == label) & (run.existence >= config.min_existence)
     )
@@ -104,7 +120,7 @@ def _spread(
 ) -> Array:
     pairs = zip(
         *(
-            squared_errors(example, run, label, config)
+            _squared_errors(example, run, label, config)
             for example, run in zip(examples, runs, strict=True)
         ),
         strict=True,

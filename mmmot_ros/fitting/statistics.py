@@ -13,6 +13,7 @@ from mmmot_ros.tracking.records import YAW
 
 MIN_MATCHES = 50
 _MIN_ERROR, _MAX_SLOPE, _MAX_CORRELATION = 0.01, 0.35, 0.85
+_PRIOR_OBJECTS = 30  # what the prior's motion is worth
 _LONG_LAG = 0.8  # s, over which acceleration outweighs the jitter of labels and poses
 _MIN_ACCELERATION, _MIN_RATE = np.array([0.3, 0.3, 0.05, 0.05]), np.array([1.0, 1.0, 0.2, 0.2])
 
@@ -155,8 +156,12 @@ def _motion(
     (short, short_weight), (long, long_weight) = moments
     power = np.maximum((long - short) / (long_weight - short_weight), _MIN_ACCELERATION**2)
     walk = np.sqrt(np.maximum(short - power * short_weight, 1e-4))
+    rates = np.maximum(np.quantile(np.abs(first / dt), 0.99, axis=0) / 2, _MIN_RATE)
+    # A few objects say little about how others move: if all were parked, none could ever start.
+    objects = sum(len(set(e.ids[e.truth.labels == label])) for e in with_odometry)
+    share = objects / (objects + _PRIOR_OBJECTS)
     return {
-        "acceleration": np.sqrt(power),
+        "acceleration": np.sqrt(share * power + (1 - share) * prior["acceleration"] ** 2),
         "drift": np.concatenate([walk[:3], prior["drift"][3:YAW], walk[3:]]),
-        "initial_rate": np.maximum(np.quantile(np.abs(first / dt), 0.99, axis=0) / 2, _MIN_RATE),
+        "initial_rate": np.sqrt(share * rates**2 + (1 - share) * prior["initial_rate"] ** 2),
     }

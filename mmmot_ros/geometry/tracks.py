@@ -10,7 +10,7 @@ from mmmot_ros.objects import Tracks
 
 
 def transform_tracks(pose: Array, tracks: Tracks) -> Tracks:
-    """Move tracks by a pose. Velocities are only turned, so they stay velocities over the ground."""
+    """Move tracks by a pose. Velocities are only turned, so they stay over the ground."""
     rotation, change = pose[:3, :3], np.eye(11)
     change[:3, :3] = change[7:10, 7:10] = rotation
     return replace(

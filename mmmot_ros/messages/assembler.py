@@ -169,7 +169,8 @@ class Assembler:
                 f"TF has no fixed frame above {body!r}, so velocities are relative to the vehicle"
             )
             self._problems.report("no odometry", cause)
-        clouds, images = [], []
+        clouds: list[Part] = []
+        images: list[Part] = []
         for topic in self._streams:
             try:
                 part = self._partner(topic, sensor, stamp, world)

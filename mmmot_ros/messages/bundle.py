@@ -43,7 +43,7 @@ class Bundle:
     to_output: Array  # from the world frame
 
     def decode(self, problems: Problems) -> Frame | None:
-        """Return the frame, or None if the leading message is unusable. Other bad ones are left out."""
+        """Return the frame without its bad messages, or None if the leading one is bad."""
         try:
             if not hasattr(self.message, "point_step"):
                 refuse = functools.partial(problems.report, f"left out a detection on {self.topic}")

@@ -14,7 +14,10 @@ Factory = Callable[..., Any]
 
 _POSE = "geometry_msgs/PoseWithCovariance pose_with_covariance"
 _TWIST = "geometry_msgs/TwistWithCovariance twist_with_covariance"
-_OBJECT = "float32 existence_probability; ObjectClassification[] classification; {} kinematics; Shape shape"
+_OBJECT = (
+    "float32 existence_probability; ObjectClassification[] classification; "
+    "{} kinematics; Shape shape"
+)
 
 #: The fields of vision_msgs 4.1 and autoware_perception_msgs 1, by type.
 FIELDS = {
@@ -36,7 +39,9 @@ FIELDS = {
         f"{_TWIST}; bool has_twist; bool has_twist_covariance"
     ),
     "autoware_perception_msgs/msg/DetectedObject": _OBJECT.format("DetectedObjectKinematics"),
-    "autoware_perception_msgs/msg/DetectedObjects": "std_msgs/Header header; DetectedObject[] objects",
+    "autoware_perception_msgs/msg/DetectedObjects": (
+        "std_msgs/Header header; DetectedObject[] objects"
+    ),
     "autoware_perception_msgs/msg/TrackedObjectKinematics": (
         f"{_POSE}; {_TWIST}; geometry_msgs/AccelWithCovariance acceleration_with_covariance; "
         "uint8 orientation_availability; bool is_stationary"
@@ -44,7 +49,9 @@ FIELDS = {
     "autoware_perception_msgs/msg/TrackedObject": (
         "unique_identifier_msgs/UUID object_id; " + _OBJECT.format("TrackedObjectKinematics")
     ),
-    "autoware_perception_msgs/msg/TrackedObjects": "std_msgs/Header header; TrackedObject[] objects",
+    "autoware_perception_msgs/msg/TrackedObjects": (
+        "std_msgs/Header header; TrackedObject[] objects"
+    ),
 }
 
 

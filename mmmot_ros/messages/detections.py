@@ -31,7 +31,7 @@ def read_detections(message: Any, refuse: Callable[[str], None]) -> Detections:
     )
     if (wild := scores[(scores < 0) | (scores > 1.001)]).size:
         raise InputError(
-            f"it has the score {wild[0]:g}, which is no probability; publish logits through a sigmoid"
+            f"its score {wild[0]:g} is no probability; publish logits through a sigmoid"
         )
     scores = np.minimum(scores, 1) if scores.any() else np.full(len(scores), _UNSCORED)
     faults, _ = box_faults(boxes, scores)

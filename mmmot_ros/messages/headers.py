@@ -3,7 +3,7 @@
 from typing import Any
 
 SECOND = 1_000_000_000
-#: A stamp this much older than the one before it means that time started again, as when a bag loops.
+#: A stamp this much older than the last means that time started again, as when a bag loops.
 JUMP_BACK = SECOND
 
 

@@ -39,7 +39,7 @@ def is_static(topic: str) -> bool:
 
 
 def choose_inputs(types: Mapping[str, str], config: Config) -> Inputs:
-    """Choose among topics, given with their types. Raises InputError if one that is needed is missing."""
+    """Choose among topics, given with their types. Raises InputError without a leading one."""
     if config.detections or config.detector == "external":
         named = (config.detections,) if config.detections else ()
         (lead,) = choose_topics(types, DETECTION_TYPES, named, "detections")
@@ -73,9 +73,8 @@ def choose_topics(
                 raise InputError(f"there is no {kind} topic {name}{suggestion(name, found)}")
         return tuple(dict.fromkeys(by_name[name.lstrip("/")] for name in named))
     if not found:
-        raise InputError(
-            f"there is no {kind} topic among {', '.join(sorted(types)) or 'no topics'}"
-        )
+        among = f" among {', '.join(sorted(types))}" if types else ""
+        raise InputError(f"there is no {kind} topic{among}")
     if len(found) > 1:
         raise InputError(
             f"there are several {kind} topics ({', '.join(found)}); choose with `{setting}`"

@@ -1,6 +1,7 @@
 """Settings as ROS parameters."""
 
 from dataclasses import fields
+from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
@@ -10,14 +11,19 @@ from mmmot_ros.config import Config
 _OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
+def given_parameters(node: Node) -> dict[str, Any]:
+    """Return the parameters that a node was started with, apart from ROS's own."""
+    parameters: dict[str, Any] = node.get_parameters_by_prefix("")
+    return {name: own.value for name, own in parameters.items() if not name.startswith(_OF_ROS)}
+
+
 def read_config(node: Node) -> Config:
     """Return the defaults, changed by the `config` file and then by the other parameters.
 
     The node must declare its overrides automatically. An empty value counts as not given, which
-    lets launch files pass on all their arguments. Afterwards every setting is a read-only parameter.
+    lets launch files pass on all their arguments. Afterwards every setting can be read back.
     """
-    given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
-    given = {name: value for name, value in given.items() if not name.startswith(_OF_ROS)}
+    given = given_parameters(node)
     file = given.pop("config", "")
     config = Config.load(str(file)) if file else Config()
     config = config.updated(

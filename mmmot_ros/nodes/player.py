@@ -21,6 +21,7 @@ from mmmot_ros.errors import ConfigError, InputError
 from mmmot_ros.messages.headers import SECOND
 from mmmot_ros.messages.topics import CLOUD, DETECTION_TYPES, is_static
 from mmmot_ros.nodes.messages import message_class
+from mmmot_ros.nodes.parameters import given_parameters
 from mmmot_ros.nodes.running import run_node
 from mmmot_ros.simulation.drive import DEMO_FRAMES, DEMO_SEED, record_drive, simulate_drive
 
@@ -93,7 +94,7 @@ def _sleep_until(moment: float, going_on: Callable[[], bool]) -> None:
 
 
 def _serve(node: Node, going_on: Callable[[], bool]) -> None:
-    given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
+    given = given_parameters(node)
     rate = given.get("rate", 1.0)
     if not isinstance(rate, int | float) or not rate > 0:
         raise ConfigError(f"rate must be a number above 0, not {rate!r}")

@@ -85,7 +85,9 @@ class Subscriptions:
             config = config.updated({"points": others if moved else [self.inputs.lead]})
         # A named camera or second LiDAR that is not there yet must not hold up the rest.
         types = (
-            dict.fromkeys(config.images, IMAGE) | dict.fromkeys(config.points[1:], CLOUD) | types
+            dict.fromkeys(set(config.images) - {"none"}, IMAGE)
+            | dict.fromkeys(config.points[1:], CLOUD)
+            | types
         )
         try:
             return choose_inputs(types, config)
@@ -97,7 +99,7 @@ class Subscriptions:
             raise
 
     def _subscribe(self, topic: str, kind: str) -> None:
-        """A reliable subscriber hears no best-effort publisher, and a best-effort one loses large messages."""
+        """Be reliable where the publishers allow it, since best effort loses large messages."""
         offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(topic)]
         if not offers:
             return

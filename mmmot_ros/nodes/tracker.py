@@ -48,7 +48,7 @@ class TrackerNode:
         executor.add_node(self._node)
         self._worker.start()
         try:
-            while self._worker.is_alive() and not self._worker.warm.wait(0.1):
+            while going_on() and self._worker.is_alive() and not self._worker.warm.wait(0.1):
                 pass
             self._log.info("ready")
             next_look, next_status = 0.0, time.monotonic() + _PATIENCE

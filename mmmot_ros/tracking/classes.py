@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
 from mmmot_ros.objects import VEHICLES, our_label
 from mmmot_ros.tracking.profile import Profile
@@ -18,8 +19,8 @@ FAMILIES = dict.fromkeys(VEHICLES, VEHICLE) | dict.fromkeys(
 class Classes(dict[Any, int]):
     """Maps a label to its row in `table` and `names`, adding rows for labels that are new."""
 
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+    def __init__(self, profile: Profile, config: Config) -> None:
+        self._profile, self._config = profile, config
         self.table = np.zeros(0, CLASS)
         self.names = np.zeros(0, object)
 
@@ -31,6 +32,9 @@ class Classes(dict[Any, int]):
         for name, values in self._profile.of(known).items():
             row[name] = values
         row["family"] = FAMILIES.get(known, PERSON + 1 + index)
+        least = self._config.min_existence
+        caution = self._config.person_caution if row["family"][0] == PERSON else 1.0
+        row["min_existence"] = least / (least + caution * (1 - least))
         self.table = np.concatenate([self.table, row])
         self.names = np.array([*self.names, str(label)], object)
         self[label] = index

@@ -9,8 +9,8 @@ from mmmot_ros.tracking.records import HEIGHT, INPUTS, VEHICLE, VX, VY, X, Y, Z
 
 _RECENT = 0.35  # the weight of the latest frame in the `recent` averages
 _VOTE_LIMIT = 12.0  # so that a long-held label can still be overturned
-# A track is first reported when its odds pass those of `min_existence` by these factors. An identity
-# that is given out on one weak detection is often lost again, and comes back as a switch.
+# A track is first reported when its odds pass those of `min_existence` by these factors.
+# An identity given out on one weak detection is often lost again, and comes back as a switch.
 _CONFIRMING_ODDS, _CONFIRMING_ODDS_AT_ONCE = 1.5, 3.0
 _INPUTS = len(INPUTS)
 
@@ -95,8 +95,8 @@ def describe(track: Record, pose: Array, kind: Record, company: float) -> None:
 
 @compiled
 def evaluate(inputs: Array, network: Array, hidden: Array) -> float:
-    """Return the logit of a network with one hidden layer, laid out as `Network.packed` describes."""
-    count, width = len(inputs), len(hidden)
+    """Return the logit of a network that is laid out as `Network.packed` describes."""
+    count, width = len(inputs), network.shape[1] - 2
     for j in range(width):
         hidden[j] = network[count, j]
     for i in range(count):
@@ -110,9 +110,11 @@ def evaluate(inputs: Array, network: Array, hidden: Array) -> float:
 
 
 @compiled
-def judge_tracks(tracks: Array, pose: Array, network: Array, classes: Array, rules: Array) -> None:
+def judge_tracks(
+    tracks: Array, pose: Array, of_vehicles: Array, of_others: Array, classes: Array
+) -> None:
     """Set every track's probability of existence."""
-    hidden, least = np.empty(network.shape[1] - 2), rules[0].min_existence
+    hidden = np.empty(max(of_vehicles.shape[1], of_others.shape[1]))
     presence, in_sight = np.zeros(len(tracks)), np.zeros(len(classes))
     for n in range(len(tracks)):
         if not tracks[n].misses:
@@ -120,12 +122,14 @@ def judge_tracks(tracks: Array, pose: Array, network: Array, classes: Array, rul
             in_sight[tracks[n].label] += presence[n]
     for n in range(len(tracks)):
         track = tracks[n]
-        describe(track, pose, classes[track.label], in_sight[track.label] - presence[n])
-        logit = evaluate(track.inputs, network, hidden)
+        kind = classes[track.label]
+        describe(track, pose, kind, in_sight[track.label] - presence[n])
+        logit = evaluate(track.inputs, of_vehicles if kind.family == VEHICLE else of_others, hidden)
         track.existence = 1 / (1 + math.exp(-logit))
         if not track.misses:
             track.trust = logit
             margin = _CONFIRMING_ODDS if track.hits > 1 else _CONFIRMING_ODDS_AT_ONCE
+            least = kind.min_existence
             track.confirmed |= math.exp(logit) * (1 - least) >= margin * least
 
 

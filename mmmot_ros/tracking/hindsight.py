@@ -62,7 +62,7 @@ class Hindsight:
         ]
         present: list[list[tuple[Life, int, float]]] = [[] for _ in self._frames]
         for life, chance in zip(lives, chances, strict=True):
-            for n in np.flatnonzero(chance >= tracker.config.min_existence):
+            for n in np.flatnonzero(chance >= tracker.classes.table["min_existence"][life.label]):
                 present[life.frames[n]].append((life, n, chance[n]))
         for entries in present:
             table = np.zeros(len(entries), TRACK)

@@ -30,7 +30,7 @@ def predict(mean: Array, P: Array, dt: float, turning: bool) -> None:
 def _turned(
     mean: Array, dt: float, turning: bool
 ) -> tuple[float, float, float, float, float, float]:
-    """Return the cosine and sine of half the step's turn, and the velocity half way and at the end."""
+    """Return the cosine and sine of half the turn, and the velocity half way and at the end."""
     half = mean[TURN] * dt / 2 if turning else 0.0
     cos, sin = math.cos(half), math.sin(half)
     x, y = cos * mean[VX] - sin * mean[VY], sin * mean[VX] + cos * mean[VY]

@@ -84,7 +84,7 @@ def _expired(track: Record, rule: Record) -> bool:
 
 @compiled
 def _merge_duplicates(tracks: Array, classes: Array, rule: Record) -> int:
-    """Of two tracks in one place keep the better founded, moved to the front. Returns their number."""
+    """Of two tracks in one place keep the better founded. Returns how many are left in front."""
     circles, points = np.empty((len(tracks), 3)), np.empty((len(tracks), 2))
     for n in range(len(tracks)):
         mean = tracks[n].mean
@@ -136,10 +136,10 @@ def _coincide(first: Record, second: Record, classes: Array) -> bool:
 
 
 @compiled
-def _reported(track: Record, frame: int, rule: Record) -> bool:
+def _reported(track: Record, frame: int, kind: Record, rule: Record) -> bool:
     if rule.learned_existence:
         recent = track.time_unseen <= rule.max_coast + 1e-3
-        return recent and track.confirmed != 0 and track.existence >= rule.min_existence
+        return recent and track.confirmed != 0 and track.existence >= kind.min_existence
     return track.hits >= rule.birth_hits or frame <= rule.birth_hits
 
 
@@ -150,7 +150,7 @@ def report_tracks(tracks: Array, frame: int, classes: Array, rules: Array) -> tu
     chosen = np.empty(len(tracks), np.int64)
     for n in range(len(tracks)):
         chosen[count] = n
-        count += _reported(tracks[n], frame, rule)
+        count += _reported(tracks[n], frame, classes[tracks[n].label], rule)
     ids, labels, rows = (
         np.empty(count, np.int64),
         np.empty(count, np.int64),

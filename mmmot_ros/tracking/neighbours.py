@@ -33,7 +33,7 @@ def sort_order(keys: Array) -> Array:
 def neighbours(circles: Array, points: Array) -> Array:
     """Return (circle, point) index pairs for the (M, 2) points inside (N, 3) x, y, radius circles.
 
-    Points are binned on a grid that wraps around, so its size follows their number, not their extent.
+    Points are binned on a grid that wraps around, so its size does not depend on their extent.
     """
     side = 1
     while side * side < 2 * len(points):

@@ -16,7 +16,8 @@ from mmmot_ros.tracking.existence import evaluate_rows
 from mmmot_ros.tracking.records import CLASS, HINDSIGHT_INPUTS, INPUTS
 
 FORMAT_VERSION = 1
-CLASS_FIELDS = {name: CLASS[name].shape for name in CLASS.names or () if name != "family"}
+CLASS_FIELDS = {name: CLASS[name].shape for name in (CLASS.names or ())[:-2]}
+_NETWORKS = {"vehicle_existence": INPUTS, "existence": INPUTS, "hindsight": HINDSIGHT_INPUTS}
 _POSITIVE = ("error", "initial_rate", "spread")
 
 
@@ -52,8 +53,9 @@ class Profile:
     """Noise and score calibration by class, and the models that decide which tracks are real."""
 
     classes: Mapping[str, Mapping[str, Array]]
-    existence: Network
-    hindsight: Network  # as `existence`, but knowing each track's future
+    vehicle_existence: Network
+    existence: Network  # of every other class
+    hindsight: Network  # of any class, knowing each track's future
 
     def of(self, label: str) -> Mapping[str, Array]:
         """Return a class's entry, or else that of `unknown`."""
@@ -68,7 +70,8 @@ class Profile:
                 for label, entry in self.classes.items()
             },
         }
-        for name, network in (("existence", self.existence), ("hindsight", self.hindsight)):
+        for name in _NETWORKS:
+            network = getattr(self, name)
             arrays = {
                 key: _rounded(getattr(network, key)) for key in ("limits", "weights", "output")
             }
@@ -112,11 +115,10 @@ def _read(path: Path) -> Profile:
         classes = {
             str(label): _class(str(label), entry) for label, entry in content["classes"].items()
         }
-        classes["unknown"]  # the entry of every class that has none
+        if "unknown" not in classes:  # it stands in for every class that has no entry
+            raise KeyError("unknown")
         return Profile(
-            classes,
-            _network(content["existence"], INPUTS),
-            _network(content["hindsight"], HINDSIGHT_INPUTS),
+            classes, *(_network(content[name], known) for name, known in _NETWORKS.items())
         )
     except KeyError as error:
         raise ModelError(f"the profile {path} has no {error} entry") from error

@@ -48,7 +48,7 @@ HINDSIGHT_INPUTS = (
     "log_range",
 )
 
-#: One class's part of a profile; docs/profiles.md explains the fields.
+#: One class's part of a profile (see docs/own-detector.md), and two values that follow from it.
 CLASS = np.dtype(
     [
         ("calibration", "f8", 2),
@@ -60,6 +60,7 @@ CLASS = np.dtype(
         ("drift", "f8", 7),
         ("initial_rate", "f8", 4),
         ("spread", "f8", 2),
+        ("min_existence", "f8"),
         ("family", "i8"),  # labels of one family can belong to one object
     ]
 )
@@ -71,7 +72,6 @@ RULES = np.dtype(
         ("gate", "f8"),
         ("memory", "f8"),
         ("tentative_memory", "f8"),
-        ("min_existence", "f8"),
         ("max_coast", "f8"),
         ("birth_score", "f8"),
         ("birth_hits", "i8"),

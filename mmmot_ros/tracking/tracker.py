@@ -48,8 +48,11 @@ class Tracker:
     def __init__(self, config: Config | None = None, profile: Profile | None = None) -> None:
         self.config = config = config or Config()
         self.profile = profile or Profile.load(config.profile)
-        self.classes = Classes(self.profile)
-        self._network = self.profile.existence.packed(INPUTS)
+        self.classes = Classes(self.profile, config)
+        self._networks = (
+            self.profile.vehicle_existence.packed(INPUTS),
+            self.profile.existence.packed(INPUTS),
+        )
         self.rules = rules_of(config)
         self._match = match_optimally if config.matching == "optimal" else match_greedily
         self._next_id = 0
@@ -109,7 +112,7 @@ class Tracker:
         tracks, self._next_id = renew_tracks(
             tracks, seen, matches, self._next_id, moving, classes, rules
         )
-        judge_tracks(tracks, pose, self._network, classes, rules)
+        judge_tracks(tracks, pose, *self._networks, classes)
         if cues is not None:
             cues.remember(tracks["id"], tracks["row"])
 

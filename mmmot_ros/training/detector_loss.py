@@ -70,7 +70,7 @@ def detector_losses(
     proposals[:, 3:6] *= np.exp(noise[:, 3:6])
     proposals[:, [2, 6]] += noise[:, [2, 6]]
     views = [
-        view_boxes(crop.cells, *crop.corner, SIDE, proposals[peaks[:, 0] == n])
+        view_boxes(crop.cells, crop.corner[0], crop.corner[1], SIDE, proposals[peaks[:, 0] == n])
         for n, crop in enumerate(crops)
     ]
     points, context, mirrors, counts = (
@@ -128,7 +128,7 @@ def _heatmap(boxes: Array, groups: Array, corner: Array) -> Array:
 
 
 def _places(rng: np.random.Generator, sample: int, crop: Crop, heat: Array) -> Array:
-    """Return sample, row, column and group of the strongest peaks, and of cells near true centres."""
+    """Return sample, row, column and group of the strongest peaks and of cells near centres."""
     peaks, _ = find_peaks(heat, max(np.partition(heat.ravel(), -400)[-400], -5.0) - 1e-3, _PEAKS)
     cells = (crop.boxes[:, 1::-1] - crop.corner[::-1]) / CELL + rng.normal(
         0, 0.45, (len(crop.boxes), 2)

@@ -100,7 +100,7 @@ def fit_heads(
     def fuse(rows: Array, shown: Array) -> tuple[Tensor, Tensor]:
         own = np.flatnonzero(shown & samples.imaged[rows])
         bev = torch.from_numpy(samples.bev[rows]).float()
-        # The detector knows its own training scans too well. Noise leaves the camera something to add.
+        # The detector knows its training scans too well. Noise leaves the camera something to add.
         bev = bev + torch.randn_like(bev) * bev.std(1, keepdim=True) * 2 * torch.rand(len(rows), 1)
         return heads.fuse(
             bev, torch.from_numpy(samples.images[rows[own]]).float(), torch.from_numpy(own)
@@ -116,10 +116,8 @@ def fit_heads(
         vehicle, real = (
             torch.from_numpy(column[rows]).float() for column in (samples.vehicle, samples.real)
         )
-        birth = sum(
-            bce(heads.birth(features, vehicle), real)
-            for features in fuse(rows, np.ones(_BATCH, bool))
-        )
+        lidar, fused = fuse(rows, np.ones(_BATCH, bool))
+        birth = bce(heads.birth(lidar, vehicle), real) + bce(heads.birth(fused, vehicle), real)
         first, second, differ = samples.pairs[rng.integers(len(samples.pairs), size=_BATCH)].T
         shown = rng.random(_BATCH) < 0.8  # a camera may fail, or an object may leave its view
         features = [fuse(rows, shown ^ (rng.random(_BATCH) < 0.1))[1] for rows in (first, second)]

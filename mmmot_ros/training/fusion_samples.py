@@ -45,7 +45,8 @@ def collect_samples(
     rows: list[tuple[Array, ...]] = []
     weights, pairs, count = [], [np.zeros((0, 3), np.int64)], 0
     for drive in drives:
-        first, earlier = len(rows), []
+        first = len(rows)
+        earlier: list[tuple[Array, ...]] = []
         for frame, truth, lone in _looks(drive):
             *columns, ids, places = _detect(rng, frame, truth, detector, images)
             rows.append(tuple(columns))
@@ -55,11 +56,7 @@ def collect_samples(
             earlier, count = [*earlier, current][-_MAX_LAG:], count + len(ids)
         # Frames of one drive repeat each other.
         weights += [np.full(len(own[0]), (len(rows) - first) ** -0.5) for own in rows[first:]]
-    return Samples(
-        *map(np.concatenate, zip(*rows, strict=True)),
-        np.concatenate(weights),
-        np.concatenate(pairs),
-    )
+    return Samples(*map(np.concatenate, [*zip(*rows, strict=True), weights, pairs]))
 
 
 def _looks(drive: Drive) -> Iterator[tuple[Frame, Truth, bool]]:
@@ -75,7 +72,7 @@ def _looks(drive: Drive) -> Iterator[tuple[Frame, Truth, bool]]:
 def _detect(
     rng: np.random.Generator, frame: Frame, truth: Truth, detector: Detector, images: ImageNetwork
 ) -> tuple[Array, ...]:
-    """Return the columns of Samples up to `logits`, then identities (or -1) and places in the world."""
+    """Return the columns of Samples up to `logits`, then identities (or -1) and places."""
     assert frame.points is not None
     kept = rng.random(len(frame.points)) < rng.uniform(0.4, 1.5)
     found = detector.detect(

@@ -12,12 +12,12 @@ from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.projection import project_boxes
 from mmmot_ros.objects import Tracks
 
-_MIN_SHARE = 0.05  # of a box inside the image
+_MIN_SHARE = 0.4  # of a box inside the image; KITTI labels little that is cut off further
 _TIGHTNESS, _BUILD = 0.95, 0.39  # measured on the training sequences
 
 
 def image_boxes(rig: Rig, boxes: Array, labels: Array) -> tuple[Array, Array]:
-    """Return the image rectangles of boxes in the LiDAR's frame, and their shares inside the image."""
+    """Return the image rectangles of boxes in the LiDAR's frame, and their visible shares."""
     rectangles, shares = project_boxes(rig.camera, boxes)
     # KITTI draws pedestrians tightly. The ellipse inside the footprint and the build that goes with
     # the height predict that width about equally well, and their mean better.
@@ -33,7 +33,7 @@ def image_boxes(rig: Rig, boxes: Array, labels: Array) -> tuple[Array, Array]:
 
 
 def result_lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:
-    """Yield a line for each track that the camera sees; for every track if there is no calibration."""
+    """Yield a line for each track in the camera's view, or without a calibration for all."""
     boxes = transform_boxes(invert(step.frame.to_world), tracks.boxes)
     values = rig.to_kitti(boxes)
     if rig is NOMINAL_RIG:
@@ -44,4 +44,5 @@ def result_lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:
     numbers = np.column_stack([alphas, rectangles, values, tracks.scores]).tolist()
     for n in np.flatnonzero((shares >= _MIN_SHARE) & ~tracks.occluded):
         kind = "_".join(tracks.labels[n].split()).capitalize()
-        yield f"{step.number} {tracks.ids[n]} {kind} 0 0 {' '.join(f'{value:.4f}' for value in numbers[n])}\n"
+        text = " ".join(f"{value:.4f}" for value in numbers[n])
+        yield f"{step.number} {tracks.ids[n]} {kind} 0 0 {text}\n"

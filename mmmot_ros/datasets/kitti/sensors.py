@@ -40,7 +40,7 @@ def read_cameras(folder: Path, name: str, rig: Rig) -> tuple[Camera, ...]:
 
 def read_poses(path: Path, rig: Rig) -> Array:
     """Return the LiDAR's poses relative to its first, from oxts records or 3x4 camera poses."""
-    poses = []
+    poses: list[Array] = []
     for row in read_rows(path):
         row.expect(12, 30)
         values = row.numbers()

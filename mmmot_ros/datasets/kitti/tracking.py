@@ -33,7 +33,7 @@ def kitti_root(path: Path) -> Path | None:
 def sequence_names(
     root: Path, numbers: Sequence[int] | None, available: Iterable[str]
 ) -> list[str]:
-    """Return the names of the chosen sequences, or of all that have a calibration and are available."""
+    """Return the names of the chosen sequences, or of all available ones with a calibration."""
     known = sorted(file.stem for file in root.glob("calib/????.txt"))
     if numbers is None:
         return [name for name in known if name in set(available)]
@@ -114,7 +114,7 @@ class KittiTracking(BoxFiles):
             raise InputError(
                 f"{detections} has no detections for sequence {name}"
                 if detections
-                else f"{root} has no scans of sequence {name}; give --detections to track boxes from files"
+                else f"{root} has no scans of sequence {name}; give --detections to track boxes"
             )
         self.result_names = [f"{name}.txt" for name in names]
         beside = [root / "calib", root / "label_02", root / "oxts", *filter(None, [poses])]
@@ -139,7 +139,7 @@ class KittiTracking(BoxFiles):
                 for row, frame, *_ in entries[name]:
                     if frame >= listed.get(name, frame + 1):
                         raise row.error(
-                            f"frame {frame} lies beyond the {listed[name]} frames of sequence {name}"
+                            f"frame {frame} lies beyond the sequence's {listed[name]} frames"
                         )
             self.lengths = {
                 name: listed.get(name, max(self._detections[name], default=-1) + 1)
@@ -162,7 +162,7 @@ class KittiTracking(BoxFiles):
         poses = read_poses(path, self._rigs[name])
         if len(poses) < self.lengths[name]:
             raise InputError(
-                f"{path} has {len(poses)} poses, but sequence {name} has {self.lengths[name]} frames"
+                f"{path} has {len(poses)} poses, but there are {self.lengths[name]} frames"
             )
         return poses
 
