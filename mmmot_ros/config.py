@@ -62,6 +62,12 @@ class Config:
         "Where the networks run. `auto` takes a GPU if there is one.",
         choices=("auto", "cpu", "cuda"),
     )
+    threads: int = _setting(
+        0,
+        "CPU threads for the networks. 0: every core; in a node, all but one and at most 4.",
+        "",
+        (0, 256),
+    )
     detector: str = _setting(
         "builtin",
         "`external` loads no network: every frame brings its detections.",

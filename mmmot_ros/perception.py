@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from mmmot_ros.config import Config
 from mmmot_ros.detection.detector import Detector
@@ -17,6 +18,8 @@ class Perception:
     """Turns a frame's cloud and images into detections and matching cues."""
 
     def __init__(self, config: Config) -> None:
+        if config.threads:
+            torch.set_num_threads(config.threads)
         self.detector = Detector(config)
         self.fusion = (
             Fusion(config, self.detector.device) if config.association == "combined" else None

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -82,13 +83,22 @@ def _track(
 ) -> Iterator[tuple[Step, Tracks]]:
     pipeline.restart()
     hindsight = Hindsight(pipeline.tracker) if offline else None
-    for step in dataset.steps(name):
+    for step in _read_ahead(dataset.steps(name)):
         tracks = pipeline.process(step.frame)
         progress.update()
         if hindsight is None:
             yield step, tracks
     if hindsight is not None:
         yield from zip(dataset.steps(name), hindsight.tracks(), strict=True)  # read again, not kept
+
+
+def _read_ahead(steps: Iterator[Step]) -> Iterator[Step]:
+    """Read and decode each frame while the one before it is tracked."""
+    with ThreadPoolExecutor(1, "reading") as reader:
+        following = reader.submit(next, steps, None)
+        while step := following.result():
+            following = reader.submit(next, steps, None)
+            yield step
 
 
 def _filmed(tracked: Tracked, path: Path) -> Iterator[tuple[Step, Tracks]]:

@@ -21,13 +21,14 @@ from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Frame
 from mmmot_ros.messages.assembler import Assembler
-from mmmot_ros.messages.bundle import Bundle
+from mmmot_ros.messages.bundle import LOGITS, Bundle
 from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.headers import SECOND
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.topics import choose_inputs, is_static, offers_only_detections
 
 _SUFFIXES = (".mcap", ".db3", ".bag")
+_LOGIT_MESSAGES = 3  # this many are no accident
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -135,6 +136,8 @@ class BagFrames:
             if frame := bundle.decode(self._problems):
                 usable = True
                 yield bundle, frame
+            elif self._problems.counts[f"{LOGITS} on {bundle.topic}"] >= _LOGIT_MESSAGES:
+                raise InputError(f"{self.path}, {bundle.topic}: {self._problems.latest}")
         if not usable:
             raise InputError(f"no frame of {self.path} could be used: {self._problems.latest}")
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmmot_ros.config import Config
-from mmmot_ros.datasets.bags import BagFrames, bag_writer, find_bag, open_bag
+from mmmot_ros.datasets.bags import BagFrames, bag_records, bag_writer, find_bag, open_bag
 from mmmot_ros.datasets.dataset import Dataset, Step, Tracked
 from mmmot_ros.datasets.detection_files import stack_detections
 from mmmot_ros.datasets.labels import BOX_COLUMNS, Truth, find_labels, read_boxes, read_labels
@@ -62,9 +62,9 @@ class Recording(Dataset):
             table.writerow(COLUMNS)
             for (_, _, bundle), in_world in (pair for _, tracked in results for pair in tracked):
                 assert bundle is not None
-                tracks = transform_tracks(bundle.to_output, in_world)
+                tracks = transform_tracks(bundle.place.to_output, in_world)
                 table.writerows(_rows(bundle.index, bundle.stamp, tracks))
-                header = make_header(bag_message, bundle.stamp, bundle.output_frame)
+                header = make_header(bag_message, bundle.stamp, bundle.place.output_frame)
                 record(_TRACKS_TOPIC, bundle.stamp, detection_array(bag_message, header, tracks))
                 record(_OBJECTS_TOPIC, bundle.stamp, tracked_objects(bag_message, header, tracks))
 
@@ -95,8 +95,10 @@ def read_results(path: Path) -> tuple[Mapping[int, Truth], str]:
     tracks = read_boxes(row for row in rows if not row.whole(10, 0, 1))
     if (table.parent / "tracks").is_dir():
         with open_bag(table.parent / "tracks") as reader:
-            for connection, _, data in reader.messages():
-                return tracks, frame_of(reader.deserialize(data, connection.msgtype))
+            records = bag_records(table.parent / "tracks", reader, {_TRACKS_TOPIC})
+            frames = {frame_of(reader.deserialize(data, c.msgtype)) for c, _, data in records}
+        if len(frames) == 1:  # several mean the default, which follows the odometry
+            return tracks, frames.pop()
     return tracks, ""
 
 

@@ -118,7 +118,7 @@ def recording_snapshots(
             )
     for number, frame, bundle in recording.steps(name):
         assert bundle is not None
-        own, to_lidar = tracks[number], invert(bundle.to_output @ frame.to_world)
+        own, to_lidar = tracks[number], invert(bundle.place.to_output @ frame.to_world)
         yield snapshot(
             frame, truths[number], replace(own, boxes=transform_boxes(to_lidar, own.boxes))
         )

@@ -15,11 +15,12 @@ IMAGE_FEATURES = 256
 _MIN_SHARE, _MIN_SIDE = 0.4, 6.0  # of a box inside the image; pixels
 _MIN_CONTRAST = 3.0  # grey levels: a black or saturated crop says nothing
 _MARGIN = 0.1  # of the box, on each side
-# ImageNet's statistics, in RGB order.
-_MEAN, _SPREAD = (
-    np.array([123.7, 116.3, 103.5], np.float32),
-    np.array([58.4, 57.1, 57.4], np.float32),
-)
+# From BGR to RGB, less ImageNet's means and over its standard deviations.
+_NORMALISE = np.array([[0, 0, 1, -123.7], [0, 1, 0, -116.3], [1, 0, 0, -103.5]]) / [
+    [58.4],
+    [57.1],
+    [57.4],
+]
 
 
 def crop_boxes(cameras: Sequence[Camera], boxes: Array, limit: int) -> tuple[Array, Array]:
@@ -53,7 +54,8 @@ def _crop(image: Array, rectangle: Array) -> Array:
 
 def normalised(crops: Array) -> Array:
     """Return BGR crops as the image network takes them."""
-    return (crops[..., ::-1] - _MEAN) / _SPREAD
+    rgb = cv2.transform(crops.reshape(-1, CROP, 3).astype(np.float32), _NORMALISE)
+    return rgb.reshape(crops.shape)
 
 
 def _convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Sequential:

@@ -18,12 +18,12 @@ from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
 from mmmot_ros.messages.bundle import Bundle, Part
 from mmmot_ros.messages.headers import JUMP_BACK, SECOND, frame_of, stamp_of
+from mmmot_ros.messages.places import Places
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.topics import Inputs, is_static
 from mmmot_ros.messages.transforms import TransformTree
 
 _KEPT = 32  # messages of each camera, and clouds that wait
-_STALE_POSE = SECOND // 2
 
 
 @dataclass
@@ -54,7 +54,7 @@ class _Stream:
 
     def nearest(self, stamp: int) -> tuple[int, Any]:
         """Return the nearest message with its stamp, and forget the older ones."""
-        best = min(self.messages, key=lambda entry: abs(entry[0] - stamp))
+        best = min(reversed(self.messages), key=lambda entry: abs(entry[0] - stamp))
         while len(self.messages) > 2 and self.messages[1][0] < min(best[0], stamp):
             self.messages.popleft()
         return best
@@ -70,7 +70,7 @@ class Assembler:
         self._streams: dict[str, _Stream] = {}
         self._infos: dict[str, Any] = {}
         self._waiting: deque[tuple[int, float, Any]] = deque()
-        self._expects_transforms = True
+        self._places = Places(self._tree, config, problems)
         self._latest = self.received = 0
         self.set_inputs(inputs)
 
@@ -105,6 +105,9 @@ class Assembler:
             for stream in self._streams.values():
                 if stream.messages and stream.messages[-1][0] > stamp + JUMP_BACK:
                     stream.messages.clear()
+        elif 0 < stamp <= self._latest:
+            cause = "its stamp is not after the last one's"
+            self._problems.report(f"a repeated or late frame on {self._inputs.lead}", cause)
         self._latest = stamp
 
     @property
@@ -115,82 +118,39 @@ class Assembler:
     def ready(self, now: float) -> Iterator[Bundle]:
         """Yield the bundles that are complete, or that have waited long enough."""
         while self._waiting:
-            index, _, message = self._waiting[0]
+            index, arrival, message = self._waiting[0]
             stamp, sensor = stamp_of(message), frame_of(message)
             late = [s for s in self._streams.values() if not s.settled(stamp, self._tolerance)]
-            complete = all(s.silent for s in late) and self._has_transforms(sensor, stamp)
+            complete = all(s.silent for s in late) and self._places.is_known(sensor, stamp)
             overdue = now >= self.deadline or len(self._waiting) > _KEPT
             if not (complete or overdue):
                 return
             self._waiting.popleft()
             for stream in late:
                 stream.silent = True
-            self._expects_transforms &= complete
             try:
-                yield self._bundle(index, message)
+                yield self._bundle(index, arrival, message)
             except InputError as error:
                 self._problems.report("skipped a frame", error)
 
-    def _frames(self, sensor: str) -> tuple[str, str]:
-        """Return the vehicle's frame and the world's. They are equal without odometry."""
-        tree, config = self._tree, self._config
-        body = (
-            config.base_frame
-            if tree.connected(sensor, config.base_frame)
-            else tree.rigid_root(sensor)
-        )
-        if tree.connected(sensor, config.world_frame):
-            return (sensor if body == config.world_frame else body), config.world_frame
-        root = tree.ancestors(sensor)[-1]
-        return body, body if root == tree.rigid_root(body) else root
-
-    def _has_transforms(self, sensor: str, stamp: int) -> bool:
-        body, world = self._frames(sensor)
-        output = self._config.output_frame or world
-        if not self._tree.connected(sensor, output):
-            return False
-        if body == world and self._expects_transforms and self._inputs.transforms:
-            return False  # at the start, the first pose may be just behind the first cloud
-        return all(self._tree.lag(frame, sensor, stamp) == 0 for frame in (world, output))
-
-    def _bundle(self, index: int, message: Any) -> Bundle:
-        tree, stamp, sensor = self._tree, stamp_of(message), frame_of(message)
-        body, world = self._frames(sensor)
-        output = self._config.output_frame or world
-        if not tree.connected(world, output):
-            raise InputError(
-                f"TF does not link output_frame {output!r} to the cloud's frame {sensor!r}"
+    def _bundle(self, index: int, arrival: float, message: Any) -> Bundle:
+        stamp = stamp_of(message)
+        place = self._places.locate(frame_of(message), stamp)
+        if stamp == 0:
+            self._problems.report(
+                f"{self._inputs.lead} has no stamps", "using the times of arrival"
             )
-        if (lag := tree.lag(world, sensor, stamp)) > _STALE_POSE:
-            cause = f"the nearest pose in {world!r} is {lag / SECOND:.2f} s from the cloud's stamp"
-            self._problems.report("tracking with a stale pose", cause)
-        if body == world and index == 0:
-            cause = (
-                f"TF has no fixed frame above {body!r}, so velocities are relative to the vehicle"
-            )
-            self._problems.report("no odometry", cause)
         clouds: list[Part] = []
         images: list[Part] = []
         for topic in self._streams:
             try:
-                part = self._partner(topic, sensor, stamp, world)
+                part = self._partner(topic, place.local_frame, stamp, place.world_frame)
             except InputError as error:
                 self._problems.report(f"tracking without {topic}", error)
             else:
                 (images if topic in self._inputs.cameras else clouds).append(part)
-        return Bundle(
-            index=index,
-            stamp=stamp,
-            topic=self._inputs.lead,
-            message=message,
-            clouds=clouds,
-            images=images,
-            mount=tree.lookup(body, sensor, stamp),
-            pose=None if body == world else tree.lookup(world, body, stamp),
-            world_frame=world,
-            output_frame=output,
-            to_output=tree.lookup(output, world, stamp),
-        )
+        time = stamp / SECOND or arrival
+        return Bundle(index, stamp, time, self._inputs.lead, message, clouds, images, place)
 
     def _partner(self, topic: str, sensor: str, stamp: int, world: str) -> Part:
         if not self._streams[topic].messages:

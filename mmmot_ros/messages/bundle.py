@@ -12,9 +12,13 @@ from mmmot_ros.frame import Camera, Frame
 from mmmot_ros.geometry.poses import transform_points
 from mmmot_ros.messages.cameras import read_calibration, read_image
 from mmmot_ros.messages.clouds import read_points
-from mmmot_ros.messages.detections import read_detections
-from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.detections import LogitError, read_detections
+from mmmot_ros.messages.places import Place
 from mmmot_ros.messages.problems import Problems
+from mmmot_ros.objects import Detections
+
+LOGITS = "refused logit scores"
+_UPRIGHT = 0.8  # the cosine of the tilt
 
 
 class Part(NamedTuple):
@@ -28,50 +32,54 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Bundle:
-    """One frame, still as messages. Decoding waits until it is certain to be tracked."""
+    """One frame, still as messages."""
 
     index: int  # counts the leading topic's messages from 0
     stamp: int  # nanoseconds
+    time: float  # seconds: the stamp or, if that is 0, the arrival
     topic: str
     message: Any
     clouds: list[Part]
     images: list[Part]
-    mount: Array
-    pose: Array | None
-    world_frame: str  # where tracking runs
-    output_frame: str
-    to_output: Array  # from the world frame
+    place: Place
 
     def decode(self, problems: Problems) -> Frame | None:
         """Return the frame without its bad messages, or None if the leading one is bad."""
+        place = self.place
         try:
             if not hasattr(self.message, "point_step"):
-                refuse = functools.partial(problems.report, f"left out a detection on {self.topic}")
-                detections = read_detections(self.message, refuse)
-                return Frame(
-                    self.stamp / SECOND, mount=self.mount, pose=self.pose, detections=detections
-                )
+                return Frame(self.time, None, (), *self._located(problems))
             points = read_points(self.message)
         except InputError as error:
-            problems.report(f"refused a message on {self.topic}", error)
+            kind = LOGITS if isinstance(error, LogitError) else "refused a message"
+            problems.report(f"{kind} on {self.topic}", error)
             return None
+        if place.into_vehicle is not None:
+            points = _moved(place.into_vehicle, points)
         clouds, cameras = [points], []
         for part in (*self.clouds, *self.images):
             try:
                 if part.info is None:
-                    clouds.append(_other_cloud(part))
+                    clouds.append(_moved(part.pose, read_points(part.message)))
                 else:
                     cameras.append(_camera(part))
             except InputError as error:
                 problems.report(f"refused a message on {part.topic}", error)
         points = np.concatenate(clouds) if len(clouds) > 1 else points
-        return Frame(self.stamp / SECOND, points, tuple(cameras), self.mount, self.pose)
+        return Frame(self.time, points, tuple(cameras), place.mount, place.pose)
+
+    def _located(self, problems: Problems) -> tuple[Array, Array | None, Detections]:
+        """Return the mount, the pose and the detections, in a frame whose z is up."""
+        mount, change = self.place.mount, self.place.into_vehicle
+        if mount[2, 2] < _UPRIGHT:  # such as a camera's optical frame
+            mount, change = np.eye(4), mount
+        refuse = functools.partial(problems.report, f"left out a detection on {self.topic}")
+        return mount, self.place.pose, read_detections(self.message, refuse, change)
 
 
-def _other_cloud(part: Part) -> Array:
-    points = read_points(part.message)
+def _moved(pose: Array, points: Array) -> Array:
     valid = points.any(axis=1) & np.isfinite(points).all(axis=1)
-    return transform_points(part.pose, points[valid]).astype(np.float32)
+    return transform_points(pose, points[valid]).astype(np.float32)
 
 
 def _camera(part: Part) -> Camera:

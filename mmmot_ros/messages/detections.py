@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
+from mmmot_ros.geometry.poses import transform_points
 from mmmot_ros.messages.tracks import AUTOWARE_LABELS
 from mmmot_ros.objects import BOX_FAULTS, MAX_DETECTIONS, Detections, box_faults, our_label
 
@@ -14,26 +16,38 @@ _UNSCORED = 0.8  # the score of a detection that has none
 _CYLINDER, _POLYGON = 1, 2
 _MAX_LABEL = 64  # characters
 
+#: Position, size and quaternion; score; label; and velocity in the object's own axes.
 _Row = tuple[list[float], float, str, tuple[float, float]]
 _NO_VELOCITY = math.nan, math.nan
 
 
-def read_detections(message: Any, refuse: Callable[[str], None]) -> Detections:
-    """Return a message's usable detections. `refuse` hears why each other one is not."""
+class LogitError(InputError):
+    """Scores lie outside 0..1."""
+
+
+def read_detections(
+    message: Any, refuse: Callable[[str], None], pose: Array | None = None
+) -> Detections:
+    """Return a message's usable detections, moved by a pose. `refuse` hears of each other one."""
     autoware = hasattr(message, "objects")
     entries = message.objects if autoware else message.detections
     if len(entries) > MAX_DETECTIONS:
         raise InputError(f"its {len(entries)} detections exceed the limit of {MAX_DETECTIONS}")
     if not len(entries):
         return Detections([], [], [])
-    boxes, scores, labels, velocities = map(
-        np.array, zip(*map(_object if autoware else _detection, entries), strict=True)
+    rows = map(_object if autoware else _detection, entries)
+    values, scores, labels, own_velocities = map(np.array, zip(*rows, strict=True))
+    for wild in scores[np.isfinite(scores) & ((scores < 0) | (scores > 1.001))]:
+        raise LogitError(f"the score {wild:g} is no probability; publish logits through a sigmoid")
+    scores = (
+        np.where(scores < 2, np.minimum(scores, 1), np.nan)
+        if scores.any()
+        else np.full(len(scores), _UNSCORED)
     )
-    if (wild := scores[(scores < 0) | (scores > 1.001)]).size:
-        raise InputError(
-            f"its score {wild[0]:g} is no probability; publish logits through a sigmoid"
-        )
-    scores = np.minimum(scores, 1) if scores.any() else np.full(len(scores), _UNSCORED)
+    with np.errstate(all="ignore"):
+        boxes = _upright_boxes(values, np.eye(4) if pose is None else pose)
+        turned = (own_velocities[:, 0] + 1j * own_velocities[:, 1]) * np.exp(1j * boxes[:, 6])
+    velocities = np.column_stack([turned.real, turned.imag])
     faults, _ = box_faults(boxes, scores)
     for fault in faults[faults > 0]:
         refuse(BOX_FAULTS[fault])
@@ -41,10 +55,25 @@ def read_detections(message: Any, refuse: Callable[[str], None]) -> Detections:
     return Detections(boxes[usable], scores[usable], labels[usable], velocities[usable])
 
 
+def _upright_boxes(values: Array, pose: Array) -> Array:
+    """Return boxes whose yaw is that of each object's x axis."""
+    x, y, z, w = values[:, 6:].T
+    forward = (
+        np.column_stack([w * w + x * x - y * y - z * z, 2 * (x * y + w * z), 2 * (x * z - w * y)])
+        @ pose[:3, :3].T
+    )
+    return np.column_stack(
+        [
+            transform_points(pose, values[:, :3]),
+            values[:, 3:6],
+            np.arctan2(forward[:, 1], forward[:, 0]),
+        ]
+    )
+
+
 def _box(pose: Any, size: Any) -> list[float]:
     p, q = pose.position, pose.orientation
-    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z)
-    return [p.x, p.y, p.z, size.x, size.y, size.z, yaw]
+    return [p.x, p.y, p.z, size.x, size.y, size.z, q.x, q.y, q.z, q.w]
 
 
 def _detection(detection: Any) -> _Row:
@@ -63,12 +92,12 @@ def _detection(detection: Any) -> _Row:
 def _object(entry: Any) -> _Row:
     motion, shape = entry.kinematics, entry.shape
     box = _box(motion.pose_with_covariance.pose, shape.dimensions)
-    cos, sin = math.cos(box[6]), math.sin(box[6])
     if shape.type == _CYLINDER:
         box[4] = box[3]
     elif shape.type == _POLYGON and len(shape.footprint.points):
         xs, ys = [p.x for p in shape.footprint.points], [p.y for p in shape.footprint.points]
         x, y = (max(xs) + min(xs)) / 2, (max(ys) + min(ys)) / 2
+        cos, sin = 1 - 2 * box[8] * box[8], 2 * box[8] * box[9]
         box[:2] = box[0] + cos * x - sin * y, box[1] + sin * x + cos * y
         box[3:5] = max(xs) - min(xs), max(ys) - min(ys)
     number = (
@@ -77,7 +106,7 @@ def _object(entry: Any) -> _Row:
         else 0
     )
     v = motion.twist_with_covariance.twist.linear
-    velocity = (cos * v.x - sin * v.y, sin * v.x + cos * v.y) if motion.has_twist else _NO_VELOCITY
+    velocity = (v.x, v.y) if motion.has_twist else _NO_VELOCITY
     return (
         box,
         float(entry.existence_probability),

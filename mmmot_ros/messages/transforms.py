@@ -38,8 +38,8 @@ class _Link:
         del self.stamps[:stale], self.poses[:stale]
 
     def at(self, stamp: int) -> Array:
-        if len(self.stamps) == 1:
-            return pose_from(self.poses[0][:3], self.poses[0][3:])
+        if len(self.stamps) == 1 or stamp == 0:  # as in tf2, no stamp means the latest
+            return pose_from(self.poses[-1][:3], self.poses[-1][3:])
         later = min(max(bisect.bisect_left(self.stamps, stamp), 1), len(self.stamps) - 1)
         start, end = self.stamps[later - 1 : later + 1]
         first, second = self.poses[later - 1 : later + 1]
@@ -99,7 +99,12 @@ class TransformTree:
 
     def lag(self, target: str, source: str, stamp: int) -> int:
         """Return how far a stamp lies outside what is known of the path between two frames."""
-        moving = [link for side in self._path(target, source) for link in side if not link.static]
+        moving = [
+            link
+            for side in self._path(target, source)
+            for link in side
+            if stamp and not link.static
+        ]
         return max(
             [
                 0,

@@ -24,7 +24,8 @@ from mmmot_ros.messages.tracks import (
     tracked_objects,
 )
 from mmmot_ros.nodes.messages import message_class, ros_message
-from mmmot_ros.objects import Tracks
+from mmmot_ros.objects import Detections, Tracks
+from mmmot_ros.tracking.tracker import Tracker
 
 _TYPES = {
     "tracks": DETECTIONS,
@@ -53,16 +54,29 @@ class Outputs:
                     f"~/{name} is not published: the ROS package {package} is not installed"
                 )
 
+    def warm_up(self) -> None:
+        """Build each kind of message once, since their packages load on first use."""
+        tracker, header = Tracker(), make_header(ros_message, 0, "")
+        tracks = tracker.update(Detections([[0, 0, 0, 4, 2, 2, 0]], [1], ["car"]), 0.0)
+        tracks = transform_tracks(np.eye(4), tracks)
+        for name, build in (("tracks", detection_array), ("objects", tracked_objects)):
+            if name in self._publishers:
+                build(ros_message, header, tracks)
+        marker_array(ros_message, header, tracks, Trails().extend(0.0, tracks, np.eye(4)))
+
     def publish(self, bundle: Bundle, frame: Frame, in_world: Tracks) -> None:
         """Publish the tracks that the pipeline gave for a frame, under its cloud's stamp."""
-        make, tracks = ros_message, transform_tracks(bundle.to_output, in_world)
-        header = make_header(make, bundle.stamp, bundle.output_frame)
+        make, tracks = ros_message, transform_tracks(bundle.place.to_output, in_world)
+        header = make_header(make, bundle.stamp, bundle.place.output_frame)
         self._offer("tracks", lambda: detection_array(make, header, tracks))
         self._offer("objects", lambda: tracked_objects(make, header, tracks, self._run))
         self._offer(
             "markers",
             lambda: marker_array(
-                make, header, tracks, self._trails.extend(frame.stamp, in_world, bundle.to_output)
+                make,
+                header,
+                tracks,
+                self._trails.extend(frame.stamp, in_world, bundle.place.to_output),
             ),
         )
         if frame.cameras:

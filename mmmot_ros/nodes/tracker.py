@@ -1,6 +1,7 @@
 """`tracker_node`: the whole pipeline in one process."""
 
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +25,7 @@ _SEARCH_PERIOD, _WATCH_PERIOD, _STATUS_PERIOD = (
     0.25,
     1.0,
 )  # s between looks at the graph, and reports
+_MAX_THREADS = 4
 _PATIENCE = 2.0  # s without inputs before the log says why
 
 
@@ -38,7 +40,13 @@ class TrackerNode:
         self._assembler: Assembler | None = None
         self._waiting_for = self._told = ""
         self._log.info("loading; the first start on a machine also compiles, which takes a minute")
-        self._worker = Worker(Pipeline(self._config), Outputs(node), self._problems)
+        # One core is left for DDS and decoding: a network's threads all stall when one is held up.
+        threads = self._config.threads or min(
+            max(len(os.sched_getaffinity(0)) - 1, 1), _MAX_THREADS
+        )
+        self._worker = Worker(
+            Pipeline(self._config.updated({"threads": threads})), Outputs(node), self._problems
+        )
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._reported = 0, 0
 

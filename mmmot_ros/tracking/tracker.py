@@ -55,7 +55,7 @@ class Tracker:
         )
         self.rules = rules_of(config)
         self._match = match_optimally if config.matching == "optimal" else match_greedily
-        self._next_id = 0
+        self._next_id, self._moving = 0, False
         #: Called with each Update. Offline tracking keeps its history this way.
         self.listener: Callable[[Update], None] | None = None
         self.reset()
@@ -84,13 +84,14 @@ class Tracker:
             stamp: its time in seconds. A repeated or late frame is answered from the existing
                 tracks and leaves them unchanged. After a jump in time, tracking starts afresh.
             pose: a 4x4 transform from the boxes' frame to the world. Without it they are the same.
-            moving: the world frame rides on a vehicle whose motion is unknown.
+            moving: the world frame rides on a vehicle whose motion is unknown. When this changes,
+                so has the world frame, and tracking starts afresh.
             cues: further evidence for matching.
         """
         pose = _IDENTITY if pose is None else checked_pose(pose)
         labels = np.fromiter(map(self.classes.__getitem__, detections.labels), np.int64)
         velocities = _NO_VELOCITIES if detections.velocities is None else detections.velocities
-        dt = self._time_step(stamp)
+        dt = self._time_step(stamp, moving)
         # On a copy, so that a refused frame leaves the tracker as it was.
         tracks, classes, rules = copy_tracks(self.table), self.classes.table, self.rules
 
@@ -126,16 +127,17 @@ class Tracker:
         tracks.labels = self.classes.names[tracks.labels]
         return tracks
 
-    def _time_step(self, stamp: float) -> float:
+    def _time_step(self, stamp: float, moving: bool) -> float:
         try:
             dt = float(stamp) - self._stamp
         except (TypeError, ValueError):
             dt = stamp = math.nan
         if not abs(float(stamp)) < 1e11:
             raise InputError(f"the stamp must be a finite time in seconds, not {stamp!r}")
-        if -_JUMP_BACK <= dt <= max(self.config.memory, 2.0):
+        if moving == self._moving and -_JUMP_BACK <= dt <= max(self.config.memory, 2.0):
             return dt
         self.reset()
+        self._moving = moving
         return AFRESH
 
 

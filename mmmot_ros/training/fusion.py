@@ -16,7 +16,7 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
 from mmmot_ros.datasets.labelled import Drive
 from mmmot_ros.detection.detector import Detector
-from mmmot_ros.errors import InputError, optional_import
+from mmmot_ros.errors import InputError, ModelError, optional_import
 from mmmot_ros.fusion.images import ImageNetwork
 from mmmot_ros.fusion.network import FusionHeads, FusionNetworks
 from mmmot_ros.simulation.drive import simulate_drive
@@ -42,8 +42,13 @@ def pretrained_images() -> ImageNetwork:
         r"bn2": "second.1",
         r"downsample": "shortcut",
     }
+    try:
+        file = hub.hf_hub_download(_BACKBONE, "model.safetensors")
+    except Exception as error:  # the hub's client raises many kinds
+        advice = "set fusion_model to train on from an existing model instead"
+        raise ModelError(f"cannot download {_BACKBONE} ({error}); {advice}") from error
     weights = {}
-    for name, tensor in load_file(hub.hf_hub_download(_BACKBONE, "model.safetensors")).items():
+    for name, tensor in load_file(file).items():
         if not name.startswith(("layer4", "fc")):
             name = re.sub(
                 r"layer(\d)\.(\d)",
