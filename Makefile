@@ -1,0 +1,39 @@
+# Each target sets up what it needs in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet torch==2.13.0
+
+.PHONY: demo test lint setup setup-dev
+
+demo: setup
+	$(BIN)/mmmot demo --out out/demo
+
+test: setup-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: setup-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(VENV)/.package
+setup-dev: $(VENV)/.messages
+
+$(VENV)/.package: setup.py
+	sh tools/system_packages.sh python3-venv libusb-1.0-0 libegl1 libgl1 libglib2.0-0 libgomp1
+	$(PYTHON) -m venv $(VENV)
+	touch $(VENV)/COLCON_IGNORE
+	$(PIP) --editable '.[all]'
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.package requirements-dev.txt
+	sh tools/system_packages.sh cmake g++ python3-dev
+	$(PIP) --requirement requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps nuscenes-devkit==1.2.0
+	touch $@
+
+$(VENV)/.messages: $(VENV)/.dev tools/build_messages.py mmmot_ros/messages/definitions.py
+	$(BIN)/python tools/build_messages.py
+	touch $@

@@ -1,0 +1,63 @@
+"""Read, change and write the messages of bags."""
+
+import numpy as np
+
+from mmmot_ros.datasets.bags import bag_writer, open_bag
+from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.tracks import make_header, make_pose, make_vector
+
+
+def read_messages(bag, seconds=1e9):
+    """Return the (topic, time, message) of a bag's first seconds."""
+    with open_bag(bag) as reader:
+        records = reader.messages(stop=reader.start_time + int(seconds * 1e9))
+        return [(c.topic, time, reader.deserialize(data, c.msgtype)) for c, time, data in records]
+
+
+def write_messages(bag, records):
+    with bag_writer(bag) as record:
+        for entry in records:
+            record(*entry)
+    return bag
+
+
+def detection_message(stamp, frame, boxes, score=0.95, label="car"):
+    header = make_header(make, stamp, frame)
+    hypothesis = make("vision_msgs/msg/ObjectHypothesis", class_id=label, score=score)
+    results = [make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=hypothesis)]
+    detections = []
+    for x, y, z, *size, yaw in boxes:
+        bbox = make(
+            "vision_msgs/msg/BoundingBox3D",
+            center=make_pose(make, x, y, z, yaw),
+            size=make_vector(make, *size),
+        )
+        detections.append(
+            make("vision_msgs/msg/Detection3D", header=header, results=results, bbox=bbox)
+        )
+    return make("vision_msgs/msg/Detection3DArray", header=header, detections=detections)
+
+
+def objects_message(stamp, frame, boxes, speed=None, label=1, shape=None):
+    def autoware(name, **fields):
+        return make(f"autoware_perception_msgs/msg/{name}", **fields)
+
+    twist = make("geometry_msgs/msg/Twist", linear=make_vector(make, speed or 0.0, 0.0, 0.0))
+    objects = [
+        autoware(
+            "DetectedObject",
+            existence_probability=0.95,
+            classification=[autoware("ObjectClassification", label=label, probability=1.0)],
+            kinematics=autoware(
+                "DetectedObjectKinematics",
+                pose_with_covariance=make(
+                    "geometry_msgs/msg/PoseWithCovariance", pose=make_pose(make, x, y, z, yaw)
+                ),
+                twist_with_covariance=make("geometry_msgs/msg/TwistWithCovariance", twist=twist),
+                has_twist=speed is not None,
+            ),
+            shape=autoware("Shape", dimensions=make_vector(make, *size), **(shape or {})),
+        )
+        for x, y, z, *size, yaw in np.array(boxes, float).tolist()
+    ]
+    return autoware("DetectedObjects", header=make_header(make, stamp, frame), objects=objects)

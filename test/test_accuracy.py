@@ -1,0 +1,104 @@
+"""Accuracy on the validation data may not fall below the figures in docs/benchmarks.md.
+
+Each floor lies a little under its figure, because processors differ in their rounding.
+"""
+
+import numpy as np
+import pytest
+from support.commands import mmmot, scores
+
+from mmmot_ros import Config, Pipeline
+from mmmot_ros.cli.fit import read_examples
+from mmmot_ros.datasets.opening import open_dataset
+from mmmot_ros.fitting.examples import Boxes
+from mmmot_ros.messages.problems import Problems
+
+TRAINING, VALIDATION = "0,2,3,4,5,7,9,11,17,20", "1,6,8,10,12,13,14,15,16,18,19"
+
+
+@pytest.mark.parametrize(("name", "floor"), [("kitti_0001", 70), ("lyft", 60)])
+def test_from_raw_sensors(data, tmp_path, name, floor):
+    bag = data / "recordings" / name / "bag"
+    mmmot("track", bag, "--out", tmp_path)
+    (groups,) = scores(bag, tmp_path).values()
+    assert groups["vehicle"]["HOTA"] > floor
+
+
+def inputs(data, detector, sequences):
+    root = data / "kitti_tracking"
+    return (
+        root / "training",
+        "--detections",
+        root / detector,
+        "--poses",
+        root / "poses",
+        "--sequences",
+        sequences,
+    )
+
+
+@pytest.fixture(scope="module")
+def profile(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("profiles")
+
+    def fitted(detector, sequences):
+        path = folder / f"{detector}-{sequences}.yaml"
+        if not path.exists():
+            mmmot("fit", *inputs(data, detector, sequences), "--out", path)
+        return path
+
+    return fitted
+
+
+@pytest.mark.parametrize(
+    ("detector", "scored", "options", "car", "switches", "pedestrian"),
+    [
+        ("pointrcnn", VALIDATION, (), 80.0, 5, 53),
+        ("pointrcnn", VALIDATION, ("--offline",), 82, 5, 56),
+        ("pointrcnn", TRAINING, (), 77.0, 5, 57),
+        ("pvrcnn", VALIDATION, (), 81, 5, 55),
+    ],
+)
+def test_on_other_detectors_boxes(
+    data, tmp_path, profile, detector, scored, options, car, switches, pedestrian
+):
+    fitted = profile(detector, TRAINING if scored == VALIDATION else VALIDATION)
+    mmmot(
+        "track", *inputs(data, detector, scored), "--profile", fitted, *options, "--out", tmp_path
+    )
+    report = scores(data / "kitti_tracking/training", tmp_path)["image boxes"]
+    print(report)
+    assert report["car"]["HOTA"] > car
+    assert report["car"]["switches"] <= switches
+    assert report["pedestrian"]["HOTA"] > pedestrian
+
+
+def test_the_95_percent_ellipses_hold_the_truth_90_to_98_percent_of_the_time(data, profile):
+    root, numbers = data / "kitti_tracking", list(map(int, VALIDATION.split(",")))
+    pipeline = Pipeline(Config(detector="external", profile=profile("pointrcnn", TRAINING)))
+    dataset = open_dataset(
+        root, Config(), Problems(print), numbers, root / "pointrcnn", root / "poses"
+    )
+    squares = {}
+    for example in read_examples(dataset, pipeline):
+        pipeline.restart()
+        results = [pipeline.process(frame) for frame in example.frames]
+        names = "boxes", "velocities", "covariances", "scores", "labels"
+        boxes, velocities, covariances, chances, labels = (
+            np.concatenate([getattr(r, name) for r in results]) for name in names
+        )
+        frames = np.repeat(np.arange(len(results)), list(map(len, results)))
+        matches = example.match(Boxes(frames, boxes, labels.astype(str)), chances)
+        for first, errors in (
+            (0, boxes - example.truth.boxes[matches]),
+            (7, velocities - example.velocities[matches]),
+        ):
+            inverse = np.linalg.inv(covariances[:, first : first + 2, first : first + 2])
+            values = np.einsum("ni,nij,nj->n", errors[:, :2], inverse, errors[:, :2])
+            for label in ("car", "pedestrian"):
+                squares.setdefault((label, first), []).extend(
+                    values[(matches >= 0) & (labels == label) & np.isfinite(values)]
+                )
+    shares = {key: np.mean(np.array(values) < 5.991) for key, values in squares.items()}
+    print(shares)
+    assert all(0.90 <= share <= 0.98 for share in shares.values()), shares

@@ -1,0 +1,49 @@
+"""Ground-plane HOTA on cases that can be worked out by hand."""
+
+import math
+
+import numpy as np
+import pytest
+from support.scenes import car
+
+from mmmot_ros.datasets.labels import Truth
+from mmmot_ros.evaluation.ground_plane import FRONT_VIEW, Snapshot, labelled_view, score_snapshots
+
+
+def shot(labels, tracks, sparse=()):
+    truth, given = (
+        Truth.of([(n, "car", car(*place)) for n, place in side.items()])
+        for side in (labels, tracks)
+    )
+    return Snapshot(truth, ~np.isin(truth.ids, sparse), given)
+
+
+def vehicles(shots, view=math.pi):
+    return score_snapshots({"": shots}, view)["vehicle"]
+
+
+def test_an_offset_fails_the_thresholds_above_its_similarity():
+    assert vehicles([shot({1: (10, 0)}, {5: (10, 0.55)})] * 4)["HOTA"] == pytest.approx(
+        100 * 14 / 19, abs=0.01
+    )
+
+
+def test_a_switch_half_way_halves_the_association():
+    scores = vehicles([shot({1: (10, 0)}, {n // 2: (10, 0)}) for n in range(4)])
+    assert (scores["HOTA"], scores["switches"], scores["IDF1"]) == (
+        pytest.approx(100 * 0.5**0.5, abs=0.01),
+        1,
+        50,
+    )
+
+
+def test_only_tracks_on_ignored_labels_or_outside_the_region_are_excused():
+    labels = {1: (10, 0), 2: (20, 5), 3: (50.5, 0), 4: (5, 9)}
+    tracks = {1: (10, 0), 2: (21, 5), 3: (49.5, 0), 4: (70, 0), 5: (-10, 0), 6: (30, -5)}
+    scores = vehicles([shot(labels, tracks, sparse=[2])], FRONT_VIEW)
+    assert (scores["labels"], scores["false"], scores["missed"]) == (1, 1, 0)
+
+
+def test_the_labelled_view_is_recognised():
+    assert labelled_view([shot({1: (30, 20), 2: (1, 3)}, {})]) == FRONT_VIEW
+    assert labelled_view([shot({1: (30, 20), 2: (-6, 0)}, {})]) == math.pi

@@ -1,0 +1,105 @@
+"""Detections in, and tracks and markers out."""
+
+import numpy as np
+import pytest
+from support.bags import detection_message, objects_message
+from support.scenes import NOTHING, car, run, seen
+
+from mmmot_ros import MmmotError
+from mmmot_ros.drawing.markers import marker_array
+from mmmot_ros.drawing.style import Trails
+from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.definitions import typestore
+from mmmot_ros.messages.detections import read_detections
+from mmmot_ros.messages.tracks import DETECTIONS, detection_array, make_header, tracked_objects
+
+HEADER = make_header(make, 10**9, "odom")
+
+
+def northbound():
+    return run([(seen(car(3, 1.0 * n, np.pi / 2), label="cyclist"), n / 10) for n in range(30)])
+
+
+def test_our_definition_has_the_type_hash_of_vision_msgs():
+    assert (
+        typestore()
+        .hash_rihs01(DETECTIONS)
+        .endswith("793f5eab9595ac1c0da07873cc859db42eae51f0ee76056db8562515d830e018")
+    )
+
+
+def test_tracks_survive_as_a_detection_array():
+    tracks = northbound()[-1]
+    message = typestore().deserialize_cdr(
+        typestore().serialize_cdr(detection_array(make, HEADER, tracks), DETECTIONS), DETECTIONS
+    )
+    back = read_detections(message, pytest.fail)
+    np.testing.assert_allclose(back.boxes, tracks.boxes)
+    assert (message.detections[0].id, back.labels, back.scores[0]) == (
+        "0",
+        ["cyclist"],
+        tracks.scores[0],
+    )
+    assert (
+        message.detections[0].results[0].pose.covariance[[7, 35]].tolist()
+        == tracks.covariances[0, [1, 6], [1, 6]].tolist()
+    )
+
+
+def test_autowares_twist_is_in_the_objects_frame():
+    tracks = northbound()[-1]
+    (entry,) = tracked_objects(make, HEADER, tracks).objects
+    twist = entry.kinematics.twist_with_covariance
+    assert (twist.twist.linear.x, twist.twist.linear.y) == pytest.approx((10, 0), abs=0.05)
+    assert twist.covariance[0] == pytest.approx(tracks.covariances[0, 8, 8])
+    assert (entry.classification[0].label, entry.kinematics.is_stationary) == (6, False)
+
+
+def test_markers_show_a_track_and_leave_nothing_stale():
+    trails = Trails()
+    for n, tracks in enumerate(northbound()):
+        markers = marker_array(
+            make, HEADER, tracks, trails.extend(n / 10, tracks, np.eye(4))
+        ).markers
+    clear, box, caption, arrow, trail = markers
+    assert len({(marker.ns, marker.id) for marker in markers}) == 5
+    assert (clear.action, clear.ns, caption.text) == (3, "", "cyclist 0  10.0 m/s")
+    assert (box.scale.x, arrow.scale.x, trail.points[0].y) == pytest.approx(
+        (4.4, 10, -29), abs=0.05
+    )
+    assert [
+        marker.action for marker in marker_array(make, HEADER, run([(NOTHING, 0)])[0], []).markers
+    ] == [3]
+
+
+def test_unusable_detections_are_left_out_and_named():
+    message = detection_message(
+        0, "", [car(1), car(np.nan), car(9, size=(0, 0, 0)), car(20)], label="Person"
+    )
+    message.detections[3].results = []
+    causes = []
+    detections = read_detections(message, causes.append)
+    assert (detections.boxes[:, 0].tolist(), detections.labels) == (
+        [1, 20],
+        ["pedestrian", "unknown"],
+    )
+    assert "finite" in causes[0] and "above 0" in causes[1]
+    assert (
+        read_detections(detection_message(0, "", [car(1)], score=0.0), pytest.fail).scores[0] > 0.5
+    )
+    with pytest.raises(MmmotError, match="logits"):
+        read_detections(detection_message(0, "", [car(1)], score=4.2), pytest.fail)
+
+
+def test_autoware_objects_bring_velocity_and_shapes():
+    moving = read_detections(
+        objects_message(0, "", [car(1, 2, np.pi / 2)], speed=7.0, label=3), pytest.fail
+    )
+    assert (moving.velocities[0], moving.labels) == (pytest.approx([0, 7]), ["bus"])
+    corners = [make("geometry_msgs/msg/Point32", x=x, y=y) for x, y in ((0, -1), (3, -1), (3, 1))]
+    shape = {"type": 2, "footprint": make("geometry_msgs/msg/Polygon", points=corners)}
+    polygon = read_detections(
+        objects_message(0, "", [car(1, size=(0, 0, 2))], label=9, shape=shape), pytest.fail
+    )
+    assert (polygon.boxes[0].tolist(), polygon.labels) == ([2.5, 0, 1, 3, 2, 2, 0], ["unknown"])
+    assert np.isnan(polygon.velocities).all()

@@ -1,0 +1,70 @@
+"""Training, for a few steps."""
+
+import itertools
+
+import numpy as np
+import torch
+from support.commands import mmmot, refusal
+
+from mmmot_ros import Config, Pipeline
+from mmmot_ros.datasets.labelled import labelled_cutouts
+from mmmot_ros.detection.network import DetectorNetworks
+from mmmot_ros.files import SHIPPED
+from mmmot_ros.geometry.boxes import containing_box
+from mmmot_ros.training.detector import make_sampler
+from mmmot_ros.training.detector_loss import detector_losses
+from mmmot_ros.training.optimiser import Optimiser
+
+
+def test_crops_keep_their_boxes_on_their_points_and_can_be_learned(drive):
+    rng = np.random.default_rng(0)
+    torch.manual_seed(0)
+    sampler = make_sampler(rng, [iter(drive[:2])], [], simulated=1)
+    crops = [sampler.draw() for _ in range(4)]
+    for crop in crops:
+        inside = (np.abs(crop.boxes[:, :2] - crop.corner - 14.4) < 9).all(1)
+        assert set(np.flatnonzero(inside)) <= set(
+            containing_box(crop.cells.points, crop.boxes, 0.2)
+        )
+    networks, totals = DetectorNetworks(), []
+    optimiser = Optimiser(networks, 30, rate=0.01, decay=0.0)
+    for _ in range(30):
+        losses = detector_losses(networks, crops, rng, torch.device("cpu"))
+        totals.append(losses["heat"].item())
+        optimiser.minimise(sum(losses.values()))
+    assert totals[-1] < totals[0] / 3
+
+
+def test_detector_training_repeats_exactly_and_its_model_loads(recording, tmp_path):
+    files = [tmp_path / "a.safetensors", tmp_path / "b.safetensors"]
+    for file in files:
+        mmmot("train", "detector", recording, "--steps", 2, "--set", "device=cpu", "--out", file)
+    assert set(tmp_path.iterdir()) == set(files)
+    first, second = (
+        Pipeline(Config(detector_model=file)).perception.detector._networks.state_dict()
+        for file in files
+    )
+    assert all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_fusion_trains_from_a_model_without_the_hub(recording, drive, tmp_path):
+    start = "--set", f"fusion_model={SHIPPED / 'fusion.safetensors'}"
+    mmmot("train", "fusion", recording, "--steps", 20, *start, "--out", tmp_path / "f.safetensors")
+    assert len(Pipeline(Config(fusion_model=tmp_path / "f.safetensors")).process(drive[0][0])) > 10
+    assert "need camera images" in refusal(
+        "train",
+        "fusion",
+        recording,
+        "--steps",
+        20,
+        *start,
+        "--set",
+        "images=none",
+        "--out",
+        tmp_path / "g",
+    )
+
+
+def test_kittis_objects_are_cut_out_where_their_labels_are(data):
+    for cutout in itertools.islice(labelled_cutouts(data / "kitti_object"), 50):
+        assert (containing_box(cutout.points, cutout.box[None], 0.1) == 0).all()
