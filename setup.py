@@ -44,6 +44,7 @@ setup(
         "console_scripts": [
             "mmmot = mmmot_ros.cli.main:main",
             "tracker_node = mmmot_ros.nodes.tracker:main",
+            "detector_node = mmmot_ros.nodes.detector:main",
             "player_node = mmmot_ros.nodes.player:main",
         ]
     },

@@ -70,8 +70,11 @@ class Config:
     )
     detector: str = _setting(
         "builtin",
-        "`external` loads no network: every frame brings its detections.",
-        choices=("builtin", "external"),
+        "`builtin`, `cluster` for obstacles without a network, `external` when every frame brings "
+        "its detections, or your own `module:function`.",
+    )
+    obstacles: bool = _setting(
+        False, "Also report whatever the detector leaves unexplained, as `unknown`."
     )
     detector_model: str = _setting(
         "", "A file from `mmmot train detector`. Empty: the shipped one."

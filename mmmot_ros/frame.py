@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.errors import InputError
 from mmmot_ros.objects import Detections
 
 MAX_POINTS = 10_000_000
@@ -47,6 +48,21 @@ class Frame:
     pose: Array | None = None
     #: Boxes in the LiDAR's frame, to track in place of the built-in detector's.
     detections: Detections | None = None
+    #: (N,) as the driver gave them, for a user's own detector. None if the cloud has none.
+    intensities: Array | None = None
+
+    def coordinates(self) -> Array:
+        """Return the points' x, y and z, checked, in the one memory layout that is compiled for."""
+        if self.points is None:
+            raise InputError("a frame needs points or detections")
+        points = np.asarray(self.points)
+        if points.ndim != 2 or points.shape[1] < 3 or points.dtype.kind not in "fiu":
+            raise InputError(
+                f"points must be (N, 3 or more) numbers, not {points.shape} {points.dtype}"
+            )
+        if len(points) > MAX_POINTS:
+            raise InputError(f"{len(points)} points exceed the limit of {MAX_POINTS}")
+        return np.require(points[:, :3], np.float32, ["C", "W"])
 
     @property
     def to_world(self) -> Array:

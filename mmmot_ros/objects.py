@@ -107,6 +107,14 @@ class Detections:
     def __len__(self) -> int:
         return len(self.boxes)
 
+    def __add__(self, other: "Detections") -> "Detections":
+        parts = self, other
+        velocities = [
+            np.full((len(p), 2), np.nan) if p.velocities is None else p.velocities for p in parts
+        ]
+        boxes, scores = np.vstack([p.boxes for p in parts]), np.hstack([p.scores for p in parts])
+        return Detections(boxes, scores, self.labels + other.labels, np.vstack(velocities))
+
     def __repr__(self) -> str:
         return f"Detections({self.boxes!r}, {self.scores!r}, {self.labels!r})"
 

@@ -9,9 +9,13 @@ settings.load_profile("seeded")
 
 # DDS stays on this machine, in a domain of its own. Wrong field types raise instead of sending 0.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_LOCALHOST_ONLY"] = "1" if os.environ.get("ROS_DISTRO") == "humble" else "0"
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 50)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(
+    Path(__file__).parents[1] / "config/large_messages.xml"
+)
 os.environ.pop("ROS_STATIC_PEERS", None)
 
 

@@ -126,6 +126,17 @@ def test_a_camera_that_stops_delays_one_frame_and_is_used_again_when_it_returns(
     assert "tracking without /image" in warnings[0]
 
 
+def test_the_first_frame_waits_for_camera_info_but_no_later_one_does():
+    assembler = Assembler(INPUTS, Config(), Problems(print))
+    assembler.add("/tf_static", MOUNTS, 0.0)
+    counts = []
+    for time in (0, 200):
+        for _, topic, message in poses([time]) + images([time]) + clouds([time]):
+            assembler.add(topic, message, time / 1000)
+        counts += [len(list(assembler.ready(time / 1000 + wait))) for wait in (0, 0.16)]
+    assert counts == [0, 1, 1, 0]
+
+
 def test_a_looping_bag_is_paired_alike_on_every_pass():
     once = poses(range(0, 3000, 100)) + images(range(10, 3000, 100)) + clouds(range(0, 3000, 100))
     bundles, _ = assemble(once + [(time + 3000, topic, message) for time, topic, message in once])

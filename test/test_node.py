@@ -93,6 +93,7 @@ def test_the_player_waits_for_the_tracker_and_everything_is_published(peer, reco
     player = peer.start("player", bag=recording, rate=0.5)
     peer.until(lambda: len(heard["tracks"]) == len(heard["markers"]) == 12 and all(heard.values()))
 
+    assert "tracking without" not in tracker.log
     assert_equal_to_offline(heard["tracks"], tmp_path)
     markers = heard["markers"][-1].markers
     assert {marker.ns for marker in markers} == {"", "box", "caption", "velocity", "trail"}
@@ -183,3 +184,23 @@ def test_the_log_says_why_nothing_comes(peer):
         )
     )
     assert tracker.interrupt() == 0
+
+
+def test_a_detector_node_feeds_a_tracker_node(peer, recording, tmp_path):
+    records = read_messages(recording)
+    mmmot("track", recording, "--set", "association=mahalanobis", "--out", tmp_path)
+    tracker = peer.start("tracker", detections="/mmmot_detector/detections", max_wait=5)
+    peer.start("detector", association="mahalanobis", images="none", max_wait=5)
+    tracks = peer.listen("/mmmot/tracks", DETECTIONS)
+    records = [record for record in records if "camera" not in record[0]]
+    peer.advertise(records)
+    peer.until(
+        lambda: (
+            peer.node.count_subscribers("/tf") == 2 and "tracking /mmmot_detector" in tracker.log
+        )
+    )
+    peer.idle(1.0)
+    for count, frame in enumerate(by_frame(records), 1):
+        peer.publish(frame)
+        peer.until(lambda count=count: len(tracks) == count)
+    assert_equal_to_offline(tracks, tmp_path)

@@ -81,3 +81,20 @@ def test_a_malformed_file_is_named(root, tmp_path, text, cause):
     assert cause in refusal(
         "track", root, "--detections", tmp_path / "d.json", "--out", tmp_path / "out"
     )
+
+
+def test_the_detector_can_be_tuned_on_a_scene(root, tmp_path):
+    printed = mmmot(
+        "train",
+        "detector",
+        root,
+        "--sequences",
+        103,
+        "--steps",
+        2,
+        "--start",
+        "shipped",
+        "--out",
+        tmp_path / "d",
+    )
+    assert float(printed.split("'heat': ")[1].split(",")[0]) < 1.5  # the labels lie on the objects

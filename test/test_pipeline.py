@@ -183,7 +183,7 @@ def assert_similar_detections(pipeline, other, frame):
 
 
 def test_a_cpu_without_bfloat16_finds_the_same_objects(pipeline, drive, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False, raising=False)
     plain = Pipeline(Config(device="cpu"))
     assert plain.perception.detector.device.dtype == torch.float32
     assert_similar_detections(pipeline, plain, drive[0][0])

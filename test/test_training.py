@@ -4,13 +4,15 @@ import itertools
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from support.commands import mmmot, refusal
 
 from mmmot_ros import Config, Pipeline
 from mmmot_ros.datasets.labelled import labelled_cutouts
 from mmmot_ros.detection.network import DetectorNetworks
-from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import containing_box
+from mmmot_ros.training import detector
+from mmmot_ros.training.checkpoints import Checkpoint
 from mmmot_ros.training.detector import make_sampler
 from mmmot_ros.training.detector_loss import detector_losses
 from mmmot_ros.training.optimiser import Optimiser
@@ -35,20 +37,35 @@ def test_crops_keep_their_boxes_on_their_points_and_can_be_learned(drive):
     assert totals[-1] < totals[0] / 3
 
 
-def test_detector_training_repeats_exactly_and_its_model_loads(recording, tmp_path):
-    files = [tmp_path / "a.safetensors", tmp_path / "b.safetensors"]
-    for file in files:
-        mmmot("train", "detector", recording, "--steps", 2, "--set", "device=cpu", "--out", file)
-    assert set(tmp_path.iterdir()) == set(files)
-    first, second = (
-        Pipeline(Config(detector_model=file)).perception.detector._networks.state_dict()
-        for file in files
+def test_an_interrupted_training_resumes_to_the_same_model(recording, tmp_path, monkeypatch):
+    command = "train", "detector", recording, "--steps", 4, "--set", "device=cpu", "--out"
+    mmmot(*command, tmp_path / "whole")
+    save = Checkpoint.save
+
+    def save_and_stop(self):
+        save(self)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(detector, "CHECKPOINT_STEPS", 2)
+    monkeypatch.setattr(Checkpoint, "save", save_and_stop)
+    assert "interrupted" in refusal(*command, tmp_path / "resumed")
+    assert "belongs to another run" in refusal(*command, tmp_path / "resumed", "--seed", 1)
+    mmmot(*command, tmp_path / "resumed")
+    assert {path.name for path in tmp_path.iterdir()} == {"whole", "resumed"}
+    whole, resumed = load_file(tmp_path / "whole"), load_file(tmp_path / "resumed")
+    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+
+
+def test_fine_tuning_keeps_what_the_shipped_detector_knows(recording, drive, tmp_path):
+    mmmot(
+        "train", "detector", recording, "--steps", 3, "--start", "shipped", "--out", tmp_path / "d"
     )
-    assert all(torch.equal(first[name], second[name]) for name in first)
+    detections, _ = Pipeline(Config(detector_model=tmp_path / "d")).detect(drive[0][0])
+    assert (detections.scores > 0.8).sum() > 15
 
 
 def test_fusion_trains_from_a_model_without_the_hub(recording, drive, tmp_path):
-    start = "--set", f"fusion_model={SHIPPED / 'fusion.safetensors'}"
+    start = "--start", "shipped"
     mmmot("train", "fusion", recording, "--steps", 20, *start, "--out", tmp_path / "f.safetensors")
     assert len(Pipeline(Config(fusion_model=tmp_path / "f.safetensors")).process(drive[0][0])) > 10
     assert "need camera images" in refusal(

@@ -110,10 +110,13 @@ def make_parser() -> argparse.ArgumentParser:
         type=Path,
         nargs="+",
         metavar="INPUT",
-        help="a KITTI folder, or a recording with a labels.csv",
+        help="a KITTI or nuScenes folder, or a recording with a labels.csv",
     )
     train.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model to write")
     train.add_argument("--steps", type=_count, help="default: as for the shipped model")
+    train.add_argument(
+        "--start", type=Path, metavar="FILE", help="fine-tune this model, or `shipped`"
+    )
     train.add_argument("--seed", type=int, default=0)
     return parser
 

@@ -1,9 +1,11 @@
 """`mmmot train`."""
 
 import argparse
+from pathlib import Path
 
 from mmmot_ros.cli.shared import config_from, printed_problems
 from mmmot_ros.datasets.labelled import labelled_cutouts, labelled_drives
+from mmmot_ros.files import SHIPPED
 from mmmot_ros.training import detector, fusion
 from mmmot_ros.weights import Device
 
@@ -11,6 +13,8 @@ from mmmot_ros.weights import Device
 def run(options: argparse.Namespace) -> None:
     """Train one model."""
     config, problems = config_from(options), printed_problems()
+    shipped = options.start == Path("shipped")
+    start = SHIPPED / f"{options.part}.safetensors" if shipped else options.start
     if options.part == "detector":
         config = config.updated({"images": "none"})
     drives = (
@@ -22,10 +26,10 @@ def run(options: argparse.Namespace) -> None:
         cutouts = (cutout for path in options.inputs for cutout in labelled_cutouts(path))
         steps = options.steps or detector.STEPS
         losses = detector.train_detector(
-            drives, cutouts, options.out, Device(config.device), steps, options.seed
+            drives, cutouts, options.out, Device(config.device), steps, options.seed, start
         )
     else:
         losses = fusion.train_fusion(
-            drives, options.out, config, options.steps or fusion.STEPS, options.seed
+            drives, options.out, config, options.steps or fusion.STEPS, options.seed, start
         )
     print(f"wrote {options.out}; last losses: {losses}")

@@ -14,6 +14,7 @@ from mmmot_ros.datasets.kitti.labels import read_object_labels, read_tracklets
 from mmmot_ros.datasets.kitti.sensors import PERIOD, read_cameras, read_scan
 from mmmot_ros.datasets.kitti.tracking import KittiTracking
 from mmmot_ros.datasets.labels import Truth
+from mmmot_ros.datasets.nuscenes import NuScenes, nuscenes_tables
 from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.frame import Frame
 from mmmot_ros.messages.problems import Problems
@@ -34,13 +35,16 @@ class Cutout:
 def labelled_drives(
     path: Path, sequences: Sequence[int] | None, config: Config, problems: Problems
 ) -> Iterator[Drive]:
-    """Yield the drives of a KITTI folder or of a recording with a labels.csv."""
+    """Yield the drives of a KITTI or nuScenes folder, or of a recording with a labels.csv."""
     root = path / "training" if (path / "training").is_dir() else path
     if (root / "label_2").is_dir():
         yield from (_object_frame(root, scan) for scan in sorted(root.glob("velodyne/*.bin")))
     elif (root / "label_02").is_dir():
         kitti = KittiTracking(root, sequences, None, None, problems)
         yield from (_with_labels(kitti, name) for name in kitti.lengths)
+    elif tables := nuscenes_tables(path):
+        scenes = NuScenes(tables, sequences, None)
+        yield from (_with_labels(scenes, name) for name in scenes.lengths)
     elif tracklets := sorted(root.glob("**/tracklet_labels.xml")):
         yield from (_raw_frames(file) for file in tracklets)
     else:

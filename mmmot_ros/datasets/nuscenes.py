@@ -172,7 +172,9 @@ class NuScenes(Dataset):
             if self._file is None:
                 with reading(scan):
                     points = np.fromfile(scan, "<f4").reshape(-1, 5)
-                yield Step(number, Frame(stamp, points[:, :3].copy(), (), mount, pose))
+                yield Step(
+                    number, Frame(stamp, points[:, :3].copy(), (), mount, pose, None, points[:, 3])
+                )
             else:
                 with reading(self._file):
                     detections = self._detections(sample["token"], invert(pose))

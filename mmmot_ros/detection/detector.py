@@ -35,6 +35,8 @@ class Detector:
     """Finds cars, trucks, buses, pedestrians and cyclists all round a LiDAR."""
 
     def __init__(self, config: Config) -> None:
+        if config.threads:
+            torch.set_num_threads(config.threads)
         self.device = Device(config.device)
         self._networks = DetectorNetworks()
         load_weights(self._networks, "detector", config.detector_model)

@@ -23,8 +23,9 @@ def video_writer(path: Path) -> Iterator[Callable[[Frame, Tracks], None]]:
         stream: Any = container.add_stream(
             "libx264", rate=10, options={"preset": "veryfast", "crf": "22"}
         )
-        stream.width, stream.height, stream.pix_fmt = WIDTH, CAMERA_HEIGHT + MAP_HEIGHT, "yuv420p"
-        stream.codec_context.time_base = _TICK
+        codec = stream.codec_context
+        codec.width, codec.height = WIDTH, CAMERA_HEIGHT + MAP_HEIGHT
+        codec.pix_fmt, codec.time_base = "yuv420p", _TICK
 
         def add(frame: Frame, tracks: Tracks) -> None:
             nonlocal ticks, previous

@@ -35,25 +35,30 @@ class FeatureCues:
 
     heads: FusionHeads
     device: Device
-    current: Tensor
-    remembered: Tensor
+    current: Tensor  # its last row, of zeros, stands for boxes that the network did not find
+    remembered: Tensor  # by `ids`, and likewise
     ids: Array
 
     @torch.inference_mode()
     def costs(self, ids: Array, rows: Array) -> Array:
         """Return alpha * (D_feat - 0.5) for pairs of tracks and detections."""
-        put = self.device.put
+        put, rows = self.device.put, np.minimum(rows, len(self.current) - 1)
         logits = self.heads.distance(
-            self.remembered[put(np.searchsorted(self.ids, ids))], self.current[put(rows)]
+            self.remembered[put(self._places(ids))], self.current[put(rows)]
         )
         return _DISTANCE_WEIGHT * (self.device.get(logits.sigmoid()) - 0.5)
 
     @torch.inference_mode()
     def remember(self, ids: Array, rows: Array) -> None:
         """Keep for each live track the feature of its latest detection."""
-        sources = np.where(rows >= 0, rows, len(self.current) + np.searchsorted(self.ids, ids))
-        self.remembered = torch.cat([self.current, self.remembered])[self.device.put(sources)]
-        self.ids = ids.copy()
+        count = len(self.current)
+        sources = np.where(rows >= 0, np.minimum(rows, count - 1), count + self._places(ids))
+        chosen = self.device.put(np.append(sources, count - 1))
+        self.remembered, self.ids = torch.cat([self.current, self.remembered])[chosen], ids.copy()
+
+    def _places(self, ids: Array) -> Array:
+        """Return each track's row in `remembered`; the last for one that began without cues."""
+        return np.where(np.isin(ids, self.ids), np.searchsorted(self.ids, ids), len(self.ids))
 
 
 class Fusion:
@@ -68,7 +73,7 @@ class Fusion:
             networks.images,
             networks.heads.eval().to(device.torch),
         )
-        nothing = torch.zeros((0, WIDTH), device=device.torch)
+        nothing = torch.zeros((1, WIDTH), device=device.torch)
         self.cues = FeatureCues(self._heads, device, nothing, nothing, np.zeros(0, np.int64))
 
     @torch.inference_mode()
@@ -82,7 +87,7 @@ class Fusion:
         rows, crops = crop_boxes(cameras, detections.boxes, MAX_CROPS)
         images = describe_crops(self._images, device, crops)
         lidar, fused = heads.fuse(found.features.float(), images, device.put(rows))
-        self.cues.current = fused
+        self.cues.current = torch.cat([fused, fused.new_zeros(1, WIDTH)])
         is_vehicle = device.put(np.isin(detections.labels, VEHICLES)).float()
         evidence = device.get(heads.birth(fused, is_vehicle) - heads.birth(lidar, is_vehicle))
         weighted = detections.scores * np.exp(_MAX_EVIDENCE * np.tanh(evidence / _MAX_EVIDENCE))

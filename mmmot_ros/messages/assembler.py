@@ -121,11 +121,15 @@ class Assembler:
             index, arrival, message = self._waiting[0]
             stamp, sensor = stamp_of(message), frame_of(message)
             late = [s for s in self._streams.values() if not s.settled(stamp, self._tolerance)]
-            complete = all(s.silent for s in late) and self._places.is_known(sensor, stamp)
+            unheard = set(self._inputs.cameras.values()) - set(self._infos)
+            complete = (
+                all(s.silent for s in late) and not unheard and self._places.is_known(sensor, stamp)
+            )
             overdue = now >= self.deadline or len(self._waiting) > _KEPT
             if not (complete or overdue):
                 return
             self._waiting.popleft()
+            self._infos |= dict.fromkeys(unheard)  # waited for once
             for stream in late:
                 stream.silent = True
             try:

@@ -11,7 +11,7 @@ from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Camera, Frame
 from mmmot_ros.geometry.poses import transform_points
 from mmmot_ros.messages.cameras import read_calibration, read_image
-from mmmot_ros.messages.clouds import read_points
+from mmmot_ros.messages.clouds import read_intensities, read_points
 from mmmot_ros.messages.detections import LogitError, read_detections
 from mmmot_ros.messages.places import Place
 from mmmot_ros.messages.problems import Problems
@@ -56,17 +56,20 @@ class Bundle:
             return None
         if place.into_vehicle is not None:
             points = _moved(place.into_vehicle, points)
-        clouds, cameras = [points], []
+        clouds, intensities, cameras = [points], [read_intensities(self.message)], []
         for part in (*self.clouds, *self.images):
             try:
                 if part.info is None:
                     clouds.append(_moved(part.pose, read_points(part.message)))
+                    intensities.append(read_intensities(part.message))
                 else:
                     cameras.append(_camera(part))
             except InputError as error:
                 problems.report(f"refused a message on {part.topic}", error)
         points = np.concatenate(clouds) if len(clouds) > 1 else points
-        return Frame(self.time, points, tuple(cameras), place.mount, place.pose)
+        known = [values for values in intensities if values is not None]
+        merged = np.concatenate(known) if len(known) == len(clouds) else None
+        return Frame(self.time, points, tuple(cameras), place.mount, place.pose, None, merged)
 
     def _located(self, problems: Problems) -> tuple[Array, Array | None, Detections]:
         """Return the mount, the pose and the detections, in a frame whose z is up."""
@@ -78,8 +81,10 @@ class Bundle:
 
 
 def _moved(pose: Array, points: Array) -> Array:
-    valid = points.any(axis=1) & np.isfinite(points).all(axis=1)
-    return transform_points(pose, points[valid]).astype(np.float32)
+    with np.errstate(all="ignore"):
+        moved = transform_points(pose, points).astype(np.float32)
+    moved[~points.any(axis=1)] = np.nan  # zeros stand for no return
+    return moved
 
 
 def _camera(part: Part) -> Camera:

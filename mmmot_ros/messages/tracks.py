@@ -9,7 +9,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.messages.definitions import Factory
 from mmmot_ros.messages.headers import SECOND
-from mmmot_ros.objects import Tracks, our_label
+from mmmot_ros.objects import Detections, Tracks, our_label
 
 DETECTIONS = "vision_msgs/msg/Detection3DArray"
 TRACKED_OBJECTS = "autoware_perception_msgs/msg/TrackedObjects"
@@ -60,8 +60,10 @@ def _six_by_six(covariances: Array, entries: list[int]) -> Array:
     return full
 
 
-def _poses(make: Factory, tracks: Tracks) -> list[Any]:
-    covariances = _six_by_six(tracks.covariances, [0, 1, 2, 6]).reshape(-1, 36)
+def _poses(make: Factory, objects: Tracks | Detections) -> list[Any]:
+    covariances = np.zeros((len(objects), 36))
+    if isinstance(objects, Tracks):
+        covariances = _six_by_six(objects.covariances, [0, 1, 2, 6]).reshape(-1, 36)
     return [
         make(
             "geometry_msgs/msg/PoseWithCovariance",
@@ -69,22 +71,18 @@ def _poses(make: Factory, tracks: Tracks) -> list[Any]:
             covariance=covariance,
         )
         for place, covariance in zip(
-            tracks.boxes[:, [0, 1, 2, 6]].tolist(), covariances, strict=True
+            objects.boxes[:, [0, 1, 2, 6]].tolist(), covariances, strict=True
         )
     ]
 
 
-def detection_array(make: Factory, header: Any, tracks: Tracks) -> Any:
-    """Return a Detection3DArray whose `id` fields hold the identities."""
+def detection_array(make: Factory, header: Any, objects: Tracks | Detections) -> Any:
+    """Return a Detection3DArray. For tracks, its `id` fields hold the identities."""
     detections = []
-    columns = (
-        tracks.ids.tolist(),
-        tracks.labels,
-        tracks.scores.tolist(),
-        tracks.boxes[:, 3:6].tolist(),
-    )
-    for identity, label, score, size, pose in zip(*columns, _poses(make, tracks), strict=True):
-        hypothesis = make("vision_msgs/msg/ObjectHypothesis", class_id=label, score=score)
+    ids = objects.ids.tolist() if isinstance(objects, Tracks) else [""] * len(objects)
+    columns = ids, objects.labels, objects.scores.tolist(), objects.boxes[:, 3:6].tolist()
+    for identity, label, score, size, pose in zip(*columns, _poses(make, objects), strict=True):
+        hypothesis = make("vision_msgs/msg/ObjectHypothesis", class_id=str(label), score=score)
         detections.append(
             make(
                 "vision_msgs/msg/Detection3D",

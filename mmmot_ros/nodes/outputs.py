@@ -40,9 +40,10 @@ _OVERLAY_WIDTH = 640
 class Outputs:
     """The node's publishers."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, tracking: bool) -> None:
+        self.tracking = tracking
         self._publishers, self._trails, self._run = {}, Trails(), uuid.uuid4().hex
-        for name, kind in _TYPES.items():
+        for name, kind in ({"detections": DETECTIONS} | (_TYPES if tracking else {})).items():
             try:
                 depth = 1 if kind in (IMAGE, CLOUD) else 20
                 self._publishers[name] = node.create_publisher(
@@ -59,10 +60,15 @@ class Outputs:
         tracker, header = Tracker(), make_header(ros_message, 0, "")
         tracks = tracker.update(Detections([[0, 0, 0, 4, 2, 2, 0]], [1], ["car"]), 0.0)
         tracks = transform_tracks(np.eye(4), tracks)
-        for name, build in (("tracks", detection_array), ("objects", tracked_objects)):
+        for name, build in (("detections", detection_array), ("objects", tracked_objects)):
             if name in self._publishers:
                 build(ros_message, header, tracks)
         marker_array(ros_message, header, tracks, Trails().extend(0.0, tracks, np.eye(4)))
+
+    def publish_detections(self, bundle: Bundle, detections: Detections) -> None:
+        """Publish the boxes that were found in a cloud, in its frame."""
+        header = make_header(ros_message, bundle.stamp, bundle.place.local_frame)
+        self._offer("detections", lambda: detection_array(ros_message, header, detections))
 
     def publish(self, bundle: Bundle, frame: Frame, in_world: Tracks) -> None:
         """Publish the tracks that the pipeline gave for a frame, under its cloud's stamp."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
@@ -66,6 +67,8 @@ def play(node: Node, bag: Path, rate: float, loop: bool, going_on: Callable[[], 
                 publishers[connection.topic].publish(bytes(serialised))
             _sleep_until(time.monotonic() + (0.1 if loop else _SETTLING), going_on)
             if not loop:
+                for publisher in publishers.values():  # a lost message is still being sent again
+                    publisher.wait_for_all_acked(Duration(seconds=4))
                 node.get_logger().info(f"finished playing {bag}")
                 return
 

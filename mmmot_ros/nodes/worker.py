@@ -79,6 +79,13 @@ class Worker(threading.Thread):
         )
 
     def _track(self, bundle: Bundle, frame: Frame | None) -> None:
-        if frame is not None:
+        if frame is None:
+            return
+        if self._outputs.tracking:
             self._outputs.publish(bundle, frame, self._pipeline.process(frame))
-            self.tracked += 1
+            detections = self._pipeline.detections
+        else:
+            detections, _ = self._pipeline.detect(frame)
+        if frame.detections is None:
+            self._outputs.publish_detections(bundle, detections)
+        self.tracked += 1

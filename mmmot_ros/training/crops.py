@@ -54,6 +54,9 @@ class CropSampler:
         self._backdrops = [_Backdrop(rng, scan) for scan in scans]
         self._cumulative = np.cumsum(weights) / np.sum(weights)
 
+    def __len__(self) -> int:
+        return len(self._backdrops)
+
     def draw(self) -> Crop:
         """Return a new crop."""
         rng = self._rng

@@ -13,14 +13,16 @@ from mmmot_ros.datasets.labelled import Cutout, Drive
 from mmmot_ros.detection.network import DetectorNetworks
 from mmmot_ros.errors import InputError
 from mmmot_ros.training.bank import Bank, Piece, cutout_pieces, scan_pieces
+from mmmot_ros.training.checkpoints import Checkpoint
 from mmmot_ros.training.crops import CropSampler
 from mmmot_ros.training.detector_loss import detector_losses
 from mmmot_ros.training.optimiser import Optimiser
 from mmmot_ros.training.scans import Scan, prepare_scan, simulated_scans
-from mmmot_ros.weights import Device, save_weights
+from mmmot_ros.weights import Device, load_weights, save_weights
 
 STEPS = 20_000
-_BATCH = 16
+CHECKPOINT_STEPS = 250
+_BATCH, _RATE, _TUNING_RATE = 16, 4e-3, 1e-3
 _SIMULATED_SHARE = 0.16  # of the crops
 _STEPS_PER_SIMULATED_SCAN = 80
 
@@ -32,36 +34,42 @@ def train_detector(
     device: Device,
     steps: int,
     seed: int,
+    start: Path | None,
 ) -> dict[str, float]:
-    """Train from scratch, writing the weights to `out`. Returns the last mean losses."""
+    """Train from scratch or from the model `start`, and write `out`. Returns the last losses."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
+    networks = DetectorNetworks()
+    if start is not None:
+        load_weights(networks, "detector", start)
     sampler = make_sampler(rng, drives, cutouts, 1 + steps // _STEPS_PER_SIMULATED_SCAN)
-    networks = DetectorNetworks().to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = Optimiser(networks, steps, rate=4e-3, decay=0.08)
-    mixed = device.dtype != torch.float32
+    networks.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = Optimiser(
+        networks, steps, rate=_RATE if start is None else _TUNING_RATE, decay=0.08
+    )
+    origin = start.name if start else "scratch"
+    run = f"{steps} steps, seed {seed}, {len(sampler)} scans, from {origin}"
+    checkpoint = Checkpoint(out, run, networks, optimiser, rng)
+    checkpoint.restore()
     totals: Counter[str] = Counter()
-    with tqdm(range(1, steps + 1), "training", unit="step", mininterval=5) as progress:
-        for step in progress:
+    with tqdm(
+        desc="training", total=steps, initial=optimiser.step, unit="step", mininterval=5
+    ) as progress:
+        while optimiser.step < steps:
             crops = [sampler.draw() for _ in range(_BATCH)]
-            with torch.autocast(device.torch.type, torch.bfloat16, enabled=mixed):
+            with torch.autocast(device.torch.type, torch.bfloat16, device.dtype != torch.float32):
                 losses = detector_losses(networks, crops, rng, device.torch)
             optimiser.minimise(torch.stack(list(losses.values())).sum())
             totals.update({"steps": 1} | {name: loss.item() for name, loss in losses.items()})
-            if step % 250 == 0 or step == steps:
-                means = {name: round(totals[name] / totals["steps"], 3) for name in losses}
+            means = {name: round(totals[name] / totals["steps"], 3) for name in losses}
+            progress.update()
+            if optimiser.step % CHECKPOINT_STEPS == 0 and optimiser.step < steps:
                 progress.set_postfix(means)
                 totals.clear()
-                # Written beside `out`, so that an interrupted run leaves an earlier model alone.
-                save_weights(
-                    networks, "detector", _unfinished(out), {"steps": str(step), "seed": str(seed)}
-                )
-    _unfinished(out).replace(out)
+                checkpoint.save()
+    save_weights(networks, "detector", out, {"steps": str(steps), "seed": str(seed)})
+    checkpoint.path.unlink(missing_ok=True)
     return means
-
-
-def _unfinished(out: Path) -> Path:
-    return out.with_name(f"{out.stem}.unfinished{out.suffix}")
 
 
 def make_sampler(

@@ -45,7 +45,7 @@ def pretrained_images() -> ImageNetwork:
     try:
         file = hub.hf_hub_download(_BACKBONE, "model.safetensors")
     except Exception as error:  # the hub's client raises many kinds
-        advice = "set fusion_model to train on from an existing model instead"
+        advice = "use --start shipped instead"
         raise ModelError(f"cannot download {_BACKBONE} ({error}); {advice}") from error
     weights = {}
     for name, tensor in load_file(file).items():
@@ -64,17 +64,17 @@ def pretrained_images() -> ImageNetwork:
 
 
 def train_fusion(
-    drives: Iterable[Drive], out: Path, config: Config, steps: int, seed: int
+    drives: Iterable[Drive], out: Path, config: Config, steps: int, seed: int, start: Path | None
 ) -> dict[str, float]:
     """Train the heads on a frozen image network, writing both to `out`. Returns the last losses.
 
-    Training goes on from `fusion_model` if that is set.
+    Training goes on from the model `start` if there is one.
     """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     detector, networks = Detector(config), FusionNetworks()
-    if config.fusion_model:
-        load_weights(networks, "fusion", config.fusion_model)
+    if start is not None:
+        load_weights(networks, "fusion", start)
     else:
         networks.images = pretrained_images()
     frozen = copy.deepcopy(networks.images)

@@ -1,5 +1,7 @@
 """The optimiser of our networks: orthogonalised momentum for hidden weights, AdamW for the rest."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -19,7 +21,7 @@ class Optimiser:
             weight for weight in trained if all(weight is not hidden for hidden in self._hidden)
         ]
         self._adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, foreach=True)
-        self._network, self._steps, self._rate, self._decay, self._step = (
+        self._network, self._steps, self._rate, self._decay, self.step = (
             network,
             steps,
             rate,
@@ -27,12 +29,23 @@ class Optimiser:
             0,
         )
 
+    def state_dict(self) -> dict[str, Any]:
+        """Return what is needed to go on from here."""
+        return {"step": self.step, "momenta": self._momenta, "adam": self._adam.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Undo `state_dict`."""
+        self.step = state["step"]
+        self._adam.load_state_dict(state["adam"])
+        for momentum, saved in zip(self._momenta, state["momenta"], strict=True):
+            momentum.copy_(saved)
+
     def minimise(self, loss: Tensor) -> None:
         """Take one step down a loss."""
         self._network.zero_grad()
         loss.backward()
-        self._step += 1
-        progress = self._step / (self._steps + 1)
+        self.step += 1
+        progress = self.step / (self._steps + 1)
         rate = self._rate * min(progress / 0.01, 1.0, (1 - progress) / 0.75)
         with torch.no_grad():
             nn.utils.clip_grad_norm_(self._network.parameters(), 10.0, foreach=True)

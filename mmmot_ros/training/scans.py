@@ -21,7 +21,7 @@ from mmmot_ros.simulation.street import make_street
 REACH = 70.0  # m
 #: Our class for each label that is learned. Furniture stays as background; the rest is cut out.
 CLASSES = {label: index for index, label in enumerate(LABELS)} | {"trailer": LABELS.index("truck")}
-_BACKGROUND = ("on_road_obstacle", "barrier", "traffic_cone")
+_BACKGROUND = ("on_road_obstacle", "barrier", "trafficcone", "debris")
 _ROOF_HEIGHT = 1.9  # m, assumed for the LiDAR when a cloud's origin is on the ground
 # Beams, lowest and highest elevation in degrees, and columns of common spinning LiDARs.
 _LIDARS = (

@@ -183,7 +183,16 @@ class KittiTracking(BoxFiles):
             elif scan := self._scans[name].get(number):
                 cameras = read_cameras(self._root / "image_02" / name, scan.stem, self._rigs[name])
                 yield Step(
-                    number, Frame(number * PERIOD, read_scan(scan), cameras, np.eye(4), pose)
+                    number,
+                    Frame(
+                        number * PERIOD,
+                        read_scan(scan),
+                        cameras,
+                        np.eye(4),
+                        pose,
+                        None,
+                        read_scan(scan, 3),
+                    ),
                 )
 
     def truths(self, name: str) -> Mapping[int, Truth]:

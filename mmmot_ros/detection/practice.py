@@ -1,0 +1,19 @@
+"""Made-up frames for warming up."""
+
+import numpy as np
+
+from mmmot_ros.frame import Calibration, Camera, Frame
+
+
+def practice_frames() -> list[Frame]:
+    """Return frames of car-shaped points on a plane, which take the paths of real ones."""
+    rng = np.random.default_rng(0)
+    ground = rng.uniform((-40, -40, -1.72), (40, 40, -1.68), (20_000, 3))
+    shell = rng.uniform(-1, 1, (12, 400, 3))
+    shell /= np.abs(shell).max(2, keepdims=True)
+    places = [(8.0 + 6 * (n // 2), 8.0 * (n % 2) - 4, -0.9) for n in range(12)]
+    cars = shell * (2.0, 0.85, 0.65) + np.array(places)[:, None]
+    forward = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
+    calibration = Calibration(np.array([[300, 0, 320], [0, 300, 120], [0, 0, 1.0]]), 640, 240)
+    camera = Camera("practice", calibration, forward, rng.integers(0, 256, (240, 640, 3), np.uint8))
+    return [Frame(stamp, np.vstack([ground, *cars]), (camera,)) for stamp in (0.0, 0.1, 0.2)]
