@@ -9,8 +9,9 @@ OPTIONAL = [
     "av>=10",  # videos
     "open3d-cpu>=0.18; sys_platform == 'linux' and platform_machine == 'x86_64'",  # the simulator
     "open3d>=0.18; sys_platform != 'linux' or platform_machine != 'x86_64'",
+    "onnxruntime>=1.16",  # Autoware's detector
     "trackeval>=1.3",  # scores
-    "huggingface_hub>=0.20",  # the image network that `mmmot train fusion` starts from
+    "huggingface_hub>=0.20",  # models from the hub
 ]
 
 setup(

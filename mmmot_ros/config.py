@@ -70,14 +70,15 @@ class Config:
     )
     detector: str = _setting(
         "builtin",
-        "`builtin`, `cluster` for obstacles without a network, `external` when every frame brings "
-        "its detections, or your own `module:function`.",
+        "`builtin`; `cluster` for obstacles without a network; `autoware` or `openpcdet` for those "
+        "projects' weights; `external` when frames bring detections; or your `module:function`.",
     )
     obstacles: bool = _setting(
         False, "Also report whatever the detector leaves unexplained, as `unknown`."
     )
     detector_model: str = _setting(
-        "", "A file from `mmmot train detector`. Empty: the shipped one."
+        "",
+        "The detector's weights. For `builtin`, a file from `mmmot train`; empty: the shipped one.",
     )
     fusion_model: str = _setting("", "A file from `mmmot train fusion`. Empty: the shipped one.")
     detection_range: float = _setting(

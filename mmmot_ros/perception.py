@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from mmmot_ros.tracking.cues import Cues
 
 #: A user's own detector: boxes in the LiDAR's frame, from a frame with points.
 OwnDetector = Callable[[Frame], Detections]
+_PUBLIC = {
+    "autoware": "mmmot_ros.detection.public.autoware:AutowareDetector",
+    "openpcdet": "mmmot_ros.detection.public.openpcdet:OpenPcdetDetector",
+}
 _LIKELY = 0.3  # a box with a higher score explains the points inside it
 
 
@@ -22,24 +27,22 @@ class Perception:
 
     def __init__(self, config: Config, own: OwnDetector | None = None) -> None:
         self._config, self.detector, self.fusion = config, None, None
-        self.own = own or (
-            None if config.detector in ("builtin", "cluster") else _imported(config.detector)
-        )
-        if self.own is None and config.detector == "builtin":
-            # Imported here, so that no other choice loads torch.
+        self.is_foreign = own is not None or ":" in config.detector  # so not ours to warm up
+        self._other = own or _named_detector(config)
+        if self._other is None and config.detector == "builtin":
+            # Imported here, so that only a choice that needs torch loads it.
             from mmmot_ros.detection.detector import Detector
-            from mmmot_ros.fusion.fusion import Fusion
+            from mmmot_ros.fusion.fusion import fusion_for
 
             self.detector = Detector(config)
-            if config.association == "combined":
-                self.fusion = Fusion(config, self.detector.device)
+            self.fusion = fusion_for(self.detector, config)
 
     def perceive(self, frame: Frame) -> tuple[Detections, Cues | None]:
         """Return the frame's detections in the LiDAR's frame, and the cues that go with them."""
         config, points, mount = self._config, frame.coordinates(), np.asarray(frame.mount)
         detections = Detections([], [], [])
-        if self.own is not None:
-            detections = self.own(frame)
+        if self._other is not None:
+            detections = self._other(frame)
             if not isinstance(detections, Detections):
                 raise InputError(
                     f"the detector returned {type(detections).__name__}, not Detections"
@@ -53,9 +56,15 @@ class Perception:
         return detections, self.fusion.cues if self.fusion else None
 
 
-def _imported(name: str) -> OwnDetector:
-    choices = ("builtin", "cluster", "external")
+def _named_detector(config: Config) -> OwnDetector | None:
+    """Return the detector that the setting names, unless Perception runs that one itself."""
+    name = config.detector
+    if name in ("builtin", "cluster"):
+        return None
+    if name in _PUBLIC:
+        return cast(OwnDetector, pkgutil.resolve_name(_PUBLIC[name])(config))
     if ":" not in name:
+        choices = ("builtin", "cluster", "external", *_PUBLIC)
         advice = f"{', '.join(choices)} or module:function{suggestion(name, choices)}"
         raise ConfigError(f"detector is {name!r}, but must be {advice}")
     try:

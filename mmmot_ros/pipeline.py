@@ -44,7 +44,7 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Take every path once on the calling thread, so that no real frame waits. Then restart."""
-        if self.perception is not None and self.perception.own is None:
+        if self.perception is not None and not self.perception.is_foreign:
             for frame in practice_frames():
                 self.process(frame)
         self.restart()

@@ -1,5 +1,6 @@
 """Model files, and the device that networks run on. Loading a file never runs code."""
 
+import hashlib
 import itertools
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,7 +22,9 @@ FORMAT_VERSION = "1"
 class Device:
     """Where networks run, in the narrowest float type that is native there."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, threads: int = 0) -> None:
+        if threads:
+            torch.set_num_threads(threads)
         if name == "cuda" and not torch.cuda.is_available():
             cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
             raise ConfigError(
@@ -77,8 +80,11 @@ def save_weights(network: nn.Module, kind: str, path: Path, notes: Mapping[str, 
         )
 
 
-def load_weights(network: nn.Module, kind: str, path: str | Path) -> None:
-    """Fill a network from a file, or from the shipped one if the path is empty."""
+def load_weights(network: nn.Module, kind: str, path: str | Path) -> dict[str, str]:
+    """Fill a network from a file, or from the shipped one if the path is empty.
+
+    Returns the file's notes, with a `digest` that tells its weights from any others.
+    """
     path = Path(path or SHIPPED / f"{kind}.safetensors")
     try:
         with safe_open(path, "pt") as file:
@@ -93,9 +99,14 @@ def load_weights(network: nn.Module, kind: str, path: str | Path) -> None:
         raise ModelError(
             f"{path} has format version {version}, but this release reads {FORMAT_VERSION}"
         )
+    fill_strictly(network, tensors, f"{path} does not fit the {kind}")
+    values = b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))
+    return notes | {"digest": hashlib.sha256(values).hexdigest()[:16]}
+
+
+def fill_strictly(network: nn.Module, tensors: Mapping[str, Tensor], complaint: str) -> None:
+    """Load tensors into a network, or name every key that is missing, extra or of another shape."""
     try:
         network.load_state_dict(tensors)
     except RuntimeError as error:
-        raise ModelError(
-            f"{path} does not fit the {kind}: {' '.join(str(error).split())}"
-        ) from error
+        raise ModelError(f"{complaint}: {' '.join(str(error).split())}") from error

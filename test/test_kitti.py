@@ -127,6 +127,17 @@ def test_a_malformed_file_is_reported_with_its_name_and_line(kitti, file, line, 
     assert f"{file}, line 2: " in message and cause in message
 
 
+@pytest.mark.parametrize("line", [1, 4 * FRAMES])
+def test_garbage_at_either_end_is_reported_at_its_own_line(kitti, line):
+    file = kitti / "by_class/Car/0000.txt"
+    lines = file.read_text().splitlines()
+    lines[line - 1] = "out of memory"
+    file.write_text("\n".join(lines))
+    assert f"line {line}: expected" in refusal(
+        "track", *inputs(kitti, "by_class"), "--out", kitti / "out"
+    )
+
+
 def test_missing_things_are_named(kitti):
     out = "--out", kitti / "out"
     assert "no sequence 7" in refusal("track", *inputs(kitti), "--sequences", "7", *out)

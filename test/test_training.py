@@ -3,13 +3,15 @@
 import itertools
 
 import numpy as np
+import pytest
 import torch
 from safetensors.torch import load_file
 from support.commands import mmmot, refusal
 
-from mmmot_ros import Config, Pipeline
+from mmmot_ros import Config, MmmotError, Pipeline
 from mmmot_ros.datasets.labelled import labelled_cutouts
 from mmmot_ros.detection.network import DetectorNetworks
+from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import containing_box
 from mmmot_ros.training import detector
 from mmmot_ros.training.checkpoints import Checkpoint
@@ -37,8 +39,8 @@ def test_crops_keep_their_boxes_on_their_points_and_can_be_learned(drive):
     assert totals[-1] < totals[0] / 3
 
 
-def test_an_interrupted_training_resumes_to_the_same_model(recording, tmp_path, monkeypatch):
-    command = "train", "detector", recording, "--steps", 4, "--set", "device=cpu", "--out"
+def test_an_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch):
+    command = "train", "detector", "--steps", 4, "--set", "device=cpu", "--out"
     mmmot(*command, tmp_path / "whole")
     save = Checkpoint.save
 
@@ -56,12 +58,15 @@ def test_an_interrupted_training_resumes_to_the_same_model(recording, tmp_path, 
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
 
 
-def test_fine_tuning_keeps_what_the_shipped_detector_knows(recording, drive, tmp_path):
+def test_fine_tuning_keeps_what_the_shipped_detector_knows(recording, drive, tmp_path, caplog):
     mmmot(
         "train", "detector", recording, "--steps", 3, "--start", "shipped", "--out", tmp_path / "d"
     )
     detections, _ = Pipeline(Config(detector_model=tmp_path / "d")).detect(drive[0][0])
     assert (detections.scores > 0.8).sum() > 15
+    assert "tracking without cameras" in caplog.text
+    with pytest.raises(MmmotError, match="trained for another detector"):
+        Pipeline(Config(detector_model=tmp_path / "d", fusion_model=SHIPPED / "fusion.safetensors"))
 
 
 def test_fusion_trains_from_a_model_without_the_hub(recording, drive, tmp_path):

@@ -108,9 +108,9 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "inputs",
         type=Path,
-        nargs="+",
+        nargs="*",
         metavar="INPUT",
-        help="a KITTI or nuScenes folder, or a recording with a labels.csv",
+        help="a KITTI or nuScenes folder, or a recording with a labels.csv; none: simulation alone",
     )
     train.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model to write")
     train.add_argument("--steps", type=_count, help="default: as for the shipped model")

@@ -65,15 +65,8 @@ def track_dataset(
 
         def sequence(name: str) -> Tracked:
             tracked = _track(dataset, name, pipeline, offline, progress)
-            return (
-                _filmed(
-                    tracked,
-                    folder
-                    / ("tracks.mp4" if len(dataset.lengths) == 1 else f"{Path(name).name}.mp4"),
-                )
-                if video
-                else tracked
-            )
+            title = "tracks" if len(dataset.lengths) == 1 else Path(name).name
+            return _filmed(tracked, folder / f"{title}.mp4") if video else tracked
 
         dataset.write(folder, ((name, sequence(name)) for name in dataset.lengths))
 

@@ -26,7 +26,13 @@ def run(options: argparse.Namespace) -> None:
         cutouts = (cutout for path in options.inputs for cutout in labelled_cutouts(path))
         steps = options.steps or detector.STEPS
         losses = detector.train_detector(
-            drives, cutouts, options.out, Device(config.device), steps, options.seed, start
+            drives if options.inputs else None,
+            cutouts,
+            options.out,
+            Device(config.device, config.threads),
+            steps,
+            options.seed,
+            start,
         )
     else:
         losses = fusion.train_fusion(

@@ -55,8 +55,10 @@ def read_entries(files: Sequence[Path]) -> list[Entry]:
     entries = []
     for file in files:
         for n, row in enumerate(read_rows(file)):
-            if n == 0 and not any(
-                cell[-1:].isdecimal() and not cell[0].isalpha() for cell in row.cells
+            if (
+                n == 0
+                and len(row.cells) >= 15
+                and all(cell[:1].isalpha() for cell in row.cells[-8:])
             ):
                 continue  # a header
             if len(row.cells) in (6, 7, 10):
@@ -94,14 +96,14 @@ def stack_detections(
     sequences: Mapping[str, Sequence[Entry]],
     to_boxes: Callable[[str, Array], Array] = lambda _, values: values,
 ) -> dict[str, dict[int, Detections]]:
-    """Return each sequence's detections by frame."""
+    """Return each sequence's detections by frame. A frame without any gives an empty set."""
     for row, _, _, score, _ in (entry for entries in sequences.values() for entry in entries):
         if abs(score) > _MAX_LOGIT:
             raise row.error(f"the score {score:g} is neither a probability nor a logit")
     all_scores = as_probabilities(
         [np.array([entry[3] for entry in entries]) for entries in sequences.values()]
     )
-    stacked = {}
+    stacked: dict[str, dict[int, Detections]] = {}
     for (name, entries), scores in zip(sequences.items(), all_scores, strict=True):
         rows, frames, labels, _, values = zip(*entries, strict=True) if entries else ((),) * 5
         boxes = to_boxes(name, np.array(values, float).reshape(-1, 7))
@@ -111,8 +113,7 @@ def stack_detections(
         members = defaultdict(list)
         for n, frame in enumerate(frames):
             members[frame].append(n)
-        stacked[name] = {
-            frame: Detections(boxes[own], scores[own], [labels[n] for n in own])
-            for frame, own in members.items()
-        }
+        stacked[name] = defaultdict(lambda: Detections([], [], []))
+        for frame, own in members.items():
+            stacked[name][frame] = Detections(boxes[own], scores[own], [labels[n] for n in own])
     return stacked

@@ -6,7 +6,8 @@ from pathlib import Path
 from mmmot_ros.config import Config
 from mmmot_ros.datasets.bags import find_bag
 from mmmot_ros.datasets.dataset import Dataset
-from mmmot_ros.datasets.kitti.tracking import BoxFiles, KittiTracking, kitti_root
+from mmmot_ros.datasets.kitti.boxes import BoxFiles
+from mmmot_ros.datasets.kitti.tracking import KittiTracking, kitti_root
 from mmmot_ros.datasets.nuscenes import NuScenes, nuscenes_tables
 from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.errors import InputError

@@ -1,7 +1,6 @@
 """A bag as a data set. Its results are a bag of tracks and a table."""
 
 import csv
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -111,4 +110,4 @@ def _read_detections(path: Path) -> Mapping[int, Detections]:
     entries = [
         (row, row.whole(0), our_label(row.cells[1]), row.number(2), row.numbers(3)) for row in rows
     ]
-    return defaultdict(lambda: Detections([], [], []), stack_detections({"": entries})[""])
+    return stack_detections({"": entries})[""]

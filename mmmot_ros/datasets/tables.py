@@ -64,7 +64,9 @@ def read_rows(path: Path) -> Iterator[Row]:
     filled = [
         (n, line) for n, line in enumerate(lines, 1) if line.strip(' \t,;|"')[:1] not in ("", "#")
     ]
-    separator = _separator(filled[-1][1]) if filled else None
+    # By majority, so that a title or one damaged line does not decide.
+    votes = [_separator(line) for _, line in filled[:: 1 + len(filled) // 20]]
+    separator = max(reversed(votes), key=votes.count, default=None)
     for number, line in filled:
         try:
             cells = (

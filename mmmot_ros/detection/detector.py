@@ -35,11 +35,9 @@ class Detector:
     """Finds cars, trucks, buses, pedestrians and cyclists all round a LiDAR."""
 
     def __init__(self, config: Config) -> None:
-        if config.threads:
-            torch.set_num_threads(config.threads)
-        self.device = Device(config.device)
+        self.device = Device(config.device, config.threads)
         self._networks = DetectorNetworks()
-        load_weights(self._networks, "detector", config.detector_model)
+        self.digest = load_weights(self._networks, "detector", config.detector_model)["digest"]
         self.device.freeze(self._networks)
         self._side = STRIDE * math.ceil(2 * config.detection_range / CELL / STRIDE)
         self._reach = self._side * CELL / 2

@@ -16,4 +16,4 @@ def practice_frames() -> list[Frame]:
     forward = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
     calibration = Calibration(np.array([[300, 0, 320], [0, 300, 120], [0, 0, 1.0]]), 640, 240)
     camera = Camera("practice", calibration, forward, rng.integers(0, 256, (240, 640, 3), np.uint8))
-    return [Frame(stamp, np.vstack([ground, *cars]), (camera,)) for stamp in (0.0, 0.1, 0.2)]
+    return [Frame(stamp, np.vstack([ground, *cars]), (camera,)) for stamp in (-9.0, -8.9)]

@@ -1,5 +1,6 @@
 """Bring the cameras to bear on birth and on matching."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,8 @@ from torch import Tensor
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
-from mmmot_ros.detection.detector import Found
+from mmmot_ros.detection.detector import Detector, Found
+from mmmot_ros.errors import ModelError
 from mmmot_ros.frame import Camera
 from mmmot_ros.fusion.images import IMAGE_FEATURES, ImageNetwork, crop_boxes, normalised
 from mmmot_ros.fusion.network import WIDTH, FusionHeads, FusionNetworks
@@ -64,9 +66,7 @@ class FeatureCues:
 class Fusion:
     """Fuses image features with the detector's, for one stream of frames."""
 
-    def __init__(self, config: Config, device: Device) -> None:
-        networks = FusionNetworks()
-        load_weights(networks, "fusion", config.fusion_model)
+    def __init__(self, networks: FusionNetworks, device: Device) -> None:
         device.freeze(networks.images)
         self._device, self._images, self._heads = (
             device,
@@ -94,3 +94,17 @@ class Fusion:
         return Detections(
             detections.boxes, weighted / (weighted + 1 - detections.scores), detections.labels
         )
+
+
+def fusion_for(detector: Detector, config: Config) -> Fusion | None:
+    """Return the fusion that the settings ask for. It fits only one detector's features."""
+    if config.association != "combined":
+        return None
+    networks = FusionNetworks()
+    if load_weights(networks, "fusion", config.fusion_model).get("detector") == detector.digest:
+        return Fusion(networks, detector.device)
+    advice = "run `mmmot train fusion` with this detector_model"
+    if config.fusion_model:
+        raise ModelError(f"{config.fusion_model} was trained for another detector; {advice}")
+    logging.getLogger("mmmot_ros").warning("tracking without cameras: to use them, %s", advice)
+    return None

@@ -24,11 +24,11 @@ STEPS = 20_000
 CHECKPOINT_STEPS = 250
 _BATCH, _RATE, _TUNING_RATE = 16, 4e-3, 1e-3
 _SIMULATED_SHARE = 0.16  # of the crops
-_STEPS_PER_SIMULATED_SCAN = 80
+_STEPS_PER_SCAN = 12.8  # of simulated crops, for each scan that is simulated
 
 
 def train_detector(
-    drives: Iterable[Drive],
+    drives: Iterable[Drive] | None,
     cutouts: Iterable[Cutout],
     out: Path,
     device: Device,
@@ -36,13 +36,17 @@ def train_detector(
     seed: int,
     start: Path | None,
 ) -> dict[str, float]:
-    """Train from scratch or from the model `start`, and write `out`. Returns the last losses."""
+    """Train from scratch or from the model `start`, and write `out`. Returns the last losses.
+
+    Without drives, it trains on simulated streets alone.
+    """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     networks = DetectorNetworks()
     if start is not None:
         load_weights(networks, "detector", start)
-    sampler = make_sampler(rng, drives, cutouts, 1 + steps // _STEPS_PER_SIMULATED_SCAN)
+    share = _SIMULATED_SHARE if drives is not None else 1.0
+    sampler = make_sampler(rng, drives, cutouts, 1 + int(share * steps / _STEPS_PER_SCAN))
     networks.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = Optimiser(
         networks, steps, rate=_RATE if start is None else _TUNING_RATE, decay=0.08
@@ -73,25 +77,29 @@ def train_detector(
 
 
 def make_sampler(
-    rng: np.random.Generator, drives: Iterable[Drive], cutouts: Iterable[Cutout], simulated: int
+    rng: np.random.Generator,
+    drives: Iterable[Drive] | None,
+    cutouts: Iterable[Cutout],
+    simulated: int,
 ) -> CropSampler:
     """Read the data, simulate some more, and weigh every scan by how much it adds."""
     scans: list[Scan] = []
     weights: list[float] = []
     pieces: list[Piece] = []
-    for drive in tqdm(drives, "reading", unit=" drives"):
+    for drive in tqdm(drives or (), "reading", unit=" drives"):
         own = [scan for scan in itertools.starmap(prepare_scan, drive) if len(scan.points)]
         for number, scan in enumerate(own):
             # Consecutive scans repeat each other: a drive counts as the square root of its length.
             weights.append(scan.coverage / len(own) ** 0.5)
             pieces += scan_pieces(scan, 0.7, clutter=number % 8 == 0)
         scans += own
-    if not any(len(scan.boxes) for scan in scans):
+    if drives is not None and not any(len(scan.boxes) for scan in scans):
         raise InputError(
             "the inputs hold no scan with a labelled car, truck, bus, pedestrian or cyclist"
         )
     pieces += [piece for cutout in cutouts for piece in cutout_pieces(cutout)]
-    weights += [sum(weights) * _SIMULATED_SHARE / (1 - _SIMULATED_SHARE) / simulated] * simulated
+    total = sum(weights) * _SIMULATED_SHARE / (1 - _SIMULATED_SHARE) or 1.0
+    weights += [total / simulated] * simulated
     for number, scan in enumerate(
         tqdm(simulated_scans(rng, simulated), "simulating", simulated, unit="scan")
     ):

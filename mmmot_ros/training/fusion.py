@@ -92,7 +92,15 @@ def train_fusion(
         )
     losses = fit_heads(rng, networks.heads, samples, steps)
     save_weights(
-        networks, "fusion", out, {"steps": str(steps), "seed": str(seed), "backbone": _BACKBONE}
+        networks,
+        "fusion",
+        out,
+        {
+            "steps": str(steps),
+            "seed": str(seed),
+            "backbone": _BACKBONE,
+            "detector": detector.digest,
+        },
     )
     return losses
 

@@ -1,11 +1,12 @@
 """Write tracks in KITTI's tracking format."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.datasets.dataset import Step
+from mmmot_ros.datasets.dataset import Step, Tracked
 from mmmot_ros.datasets.kitti.calibration import NOMINAL_RIG, Rig
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert
@@ -32,7 +33,14 @@ def image_boxes(rig: Rig, boxes: Array, labels: Array) -> tuple[Array, Array]:
     return rectangles, shares
 
 
-def result_lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:
+def write_results(path: Path, rig: Rig, tracked: Tracked) -> None:
+    """Write one sequence."""
+    with path.open("w", encoding="utf-8") as file:
+        for step, tracks in tracked:
+            file.writelines(_lines(rig, step, tracks))
+
+
+def _lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:
     """Yield a line for each track in the camera's view, or without a calibration for all."""
     boxes = transform_boxes(invert(step.frame.to_world), tracks.boxes)
     values = rig.to_kitti(boxes)

@@ -1,0 +1,1 @@
+"""Detectors that run other projects' published weights."""
