@@ -16,6 +16,7 @@ def recordings(out: Path) -> None:
         "`images=none`": ("--set", "images=none"),
         "`association=mahalanobis`": ("--set", "association=mahalanobis"),
         "`--offline`": ("--offline",),
+        "`detector_model=simulated`": ("--set", "detector_model=simulated"),
     }
     for name in ("kitti_0001", "lyft"):
         for variant, options in variants.items():

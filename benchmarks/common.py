@@ -40,11 +40,17 @@ def header(*cells: object) -> None:
     row(*["---"] * len(cells))
 
 
+def _text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:.1f}" if cell >= 1 else f"{cell:.2g}"
+
+
 def row(*cells: object) -> None:
     """Print a row of a Markdown table."""
     print(
         "|",
-        " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells),
+        " | ".join(_text(cell) for cell in cells),
         "|",
         flush=True,
     )

@@ -78,7 +78,7 @@ class Config:
     )
     detector_model: str = _setting(
         "",
-        "The detector's weights. For `builtin`, a file from `mmmot train`; empty: the shipped one.",
+        "The detector's weights. For `builtin`: a file, `simulated`, or empty for ours.",
     )
     fusion_model: str = _setting("", "A file from `mmmot train fusion`. Empty: the shipped one.")
     detection_range: float = _setting(

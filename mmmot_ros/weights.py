@@ -80,12 +80,18 @@ def save_weights(network: nn.Module, kind: str, path: Path, notes: Mapping[str, 
         )
 
 
+def model_path(kind: str, name: str | Path) -> Path:
+    """Return a model's file. No name or `shipped` means ours, and `simulated` its free variant."""
+    variant = {"": "", "shipped": "", "simulated": "_simulated"}.get(str(name))
+    return Path(name) if variant is None else SHIPPED / f"{kind}{variant}.safetensors"
+
+
 def load_weights(network: nn.Module, kind: str, path: str | Path) -> dict[str, str]:
-    """Fill a network from a file, or from the shipped one if the path is empty.
+    """Fill a network from the file that `model_path` gives.
 
     Returns the file's notes, with a `digest` that tells its weights from any others.
     """
-    path = Path(path or SHIPPED / f"{kind}.safetensors")
+    path = model_path(kind, path)
     try:
         with safe_open(path, "pt") as file:
             notes: dict[str, str] = file.metadata() or {}

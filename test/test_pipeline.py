@@ -201,3 +201,12 @@ def test_the_gpu_finds_and_tracks_the_same_objects(pipeline, drive):
 def test_asking_for_an_absent_gpu_is_an_error():
     with pytest.raises(MmmotError, match="device is cuda, but torch"):
         Pipeline(Config(device="cuda"))
+
+
+def test_the_simulated_detector_is_another_model_that_also_works(pipeline, drive):
+    frame, truth = drive[0]
+    other = Pipeline(Config(detector_model="simulated", association="mahalanobis"))
+    found, _ = other.detect(frame)
+    assert other.perception.detector.digest != pipeline.perception.detector.digest
+    assert (found.scores > 0.7).sum() > 15
+    assert share_found(found.boxes[found.scores > 0.7], truth.boxes, 1.0) > 0.9

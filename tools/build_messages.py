@@ -67,7 +67,16 @@ def main() -> None:
             write_package(Path(workspace, "src", name))
         build = ["colcon", "build", "--merge-install", "--install-base", "install", "--cmake-args"]
         options = ["-DBUILD_TESTING=OFF", f"-DPython3_EXECUTABLE={sys.executable}", "-Wno-dev"]
-        subprocess.run([*build, *options], cwd=workspace, env=os.environ | paths, check=True)
+        done = subprocess.run(
+            [*build, *options],
+            cwd=workspace,
+            env=os.environ | paths,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            sys.exit(done.stdout + done.stderr)
         for part in ("lib", "share"):
             shutil.copytree(Path(workspace, "install", part), prefix / part, dirs_exist_ok=True)
 

@@ -115,7 +115,7 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model to write")
     train.add_argument("--steps", type=_count, help="default: as for the shipped model")
     train.add_argument(
-        "--start", type=Path, metavar="FILE", help="fine-tune this model, or `shipped`"
+        "--start", type=Path, metavar="FILE", help="fine-tune this model, `shipped` or `simulated`"
     )
     train.add_argument("--seed", type=int, default=0)
     return parser

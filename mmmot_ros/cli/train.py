@@ -1,11 +1,9 @@
 """`mmmot train`."""
 
 import argparse
-from pathlib import Path
 
 from mmmot_ros.cli.shared import config_from, printed_problems
 from mmmot_ros.datasets.labelled import labelled_cutouts, labelled_drives
-from mmmot_ros.files import SHIPPED
 from mmmot_ros.training import detector, fusion
 from mmmot_ros.weights import Device
 
@@ -13,8 +11,6 @@ from mmmot_ros.weights import Device
 def run(options: argparse.Namespace) -> None:
     """Train one model."""
     config, problems = config_from(options), printed_problems()
-    shipped = options.start == Path("shipped")
-    start = SHIPPED / f"{options.part}.safetensors" if shipped else options.start
     if options.part == "detector":
         config = config.updated({"images": "none"})
     drives = (
@@ -32,10 +28,10 @@ def run(options: argparse.Namespace) -> None:
             Device(config.device, config.threads),
             steps,
             options.seed,
-            start,
+            options.start,
         )
     else:
         losses = fusion.train_fusion(
-            drives, options.out, config, options.steps or fusion.STEPS, options.seed, start
+            drives, options.out, config, options.steps or fusion.STEPS, options.seed, options.start
         )
     print(f"wrote {options.out}; last losses: {losses}")

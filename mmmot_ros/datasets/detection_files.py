@@ -111,8 +111,8 @@ def stack_detections(
         for n in np.flatnonzero(faults):
             raise rows[n].error(BOX_FAULTS[faults[n]])
         members = defaultdict(list)
-        for n, frame in enumerate(frames):
-            members[frame].append(n)
+        for index, frame in enumerate(frames):
+            members[frame].append(index)
         stacked[name] = defaultdict(lambda: Detections([], [], []))
         for frame, own in members.items():
             stacked[name][frame] = Detections(boxes[own], scores[own], [labels[n] for n in own])

@@ -85,7 +85,8 @@ def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
             )
             cv2.arrowedLine(picture, start, end, colour, 1, cv2.LINE_AA, tipLength=0.15)
             text = caption(tracks.ids[n], tracks.labels[n], velocity)
-        _write(picture, text, corners[n].min(0), colour)
+        if corners[n, :, 1].max() > 0:  # or the text would stand at the edge without its box
+            _write(picture, text, corners[n].min(0), colour)
     return picture
 
 

@@ -89,7 +89,7 @@ def photograph(world: World, pose: Array, matrix: Array, width: int, height: int
         np.column_stack([columns.ravel(), rows.ravel(), np.ones(rows.size)])
         @ np.linalg.inv(matrix).T
     )
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
     hits = world.cast(pose, directions)
     lit = hits.colours * (0.6 + 0.5 * np.abs(hits.normals @ _SUN))[:, None]
     sky = _HORIZON + np.clip(3 * directions @ pose[2, :3], 0, 1)[:, None] * (_ZENITH - _HORIZON)
