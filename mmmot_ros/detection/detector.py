@@ -12,7 +12,7 @@ from mmmot_ros.config import Config
 from mmmot_ros.detection.cells import CELL, make_cells, view_boxes
 from mmmot_ros.detection.coding import apply_corrections, decode_boxes, find_peaks
 from mmmot_ros.detection.levelling import find_ground
-from mmmot_ros.detection.network import LABELS, STRIDE, DetectorNetworks, patches_at
+from mmmot_ros.detection.network import LABELS, STRIDE, DetectorNetworks, features_at
 from mmmot_ros.geometry.boxes import footprint_contains, footprints_overlap
 from mmmot_ros.objects import Detections
 from mmmot_ros.weights import Device, load_weights, padded
@@ -53,14 +53,15 @@ class Detector:
         )
         ground = find_ground(points, mount, self._reach)
         cells = make_cells(ground.flatten(points, self._reach), corner, corner, side)
-        heat, fine, middle = centres(
+        heat, bev = centres(
             device.put(padded(cells.features, 1024)), device.put(cells.indices), 1, side
         )
 
         peaks, first_logits = find_peaks(device.get(heat[0]), _PEAK_LOGIT, _MAX_PEAKS)
         count = len(peaks)
         places = device.put(padded(np.column_stack([np.zeros(count, np.int64), peaks]), 16))
-        codes = device.get(centres.regress(fine, middle, places))[:count]
+        features = features_at(bev, places)
+        codes = device.get(centres.regress(features, places))[:count]
         proposals = decode_boxes(codes, peaks, np.full(2, corner))
 
         views = view_boxes(cells, corner, corner, side, proposals)
@@ -80,7 +81,7 @@ class Detector:
         detections = Detections(
             ground.restore_boxes(boxes[kept]), 1 / (1 + np.exp(-logits[kept])), names
         )
-        return Found(detections, patches_at(fine, places[device.put(kept)]))
+        return Found(detections, features[device.put(kept)])
 
 
 @compiled

@@ -12,7 +12,8 @@ GROUP_OF_LABEL = (0, 0, 0, 1, 2)
 GROUPS = 3
 #: The side of the grid, in cells, must be a multiple of this.
 STRIDE = 4
-BEV_CHANNELS = 32
+BEV_CHANNELS = 48
+_CELL_CHANNELS, _COARSE_CHANNELS = 16, 96
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
@@ -28,18 +29,18 @@ def _dense(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class _Stage(nn.Module):
-    """Halve the resolution, then apply residual blocks."""
+    """One convolution, then residual blocks."""
 
-    def __init__(self, inputs: int, width: int, blocks: int) -> None:
+    def __init__(self, inputs: int, width: int, stride: int, blocks: int) -> None:
         super().__init__()
-        self.down = _convolution(inputs, width, stride=2)
+        self.entry = _convolution(inputs, width, stride)
         self.blocks = nn.ModuleList(
             nn.Sequential(_convolution(width, width), nn.ReLU(True), _convolution(width, width))
             for _ in range(blocks)
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.down(x).relu_()
+        x = self.entry(x).relu_()
         for block in self.blocks:
             x = block(x).add_(x).relu_()
         return x
@@ -59,55 +60,57 @@ class _Merge(nn.Module):
         ).relu_()
 
 
-def patches_at(bev: Tensor, places: Tensor) -> Tensor:
-    """Return the 3x3 cells of a map around (N, 3) sample, row and column, as (N, 9 * channels)."""
-    steps = torch.arange(-1, 2, device=places.device)
+def features_at(bev: Tensor, peaks: Tensor) -> Tensor:
+    """Return the 3x3 blocks around (N, 4) sample, row, column and group, as (N, 9 * channels)."""
+    steps = torch.arange(-1, 2, device=peaks.device)
     samples, channels, side, _ = bev.shape
-    rows = (places[:, 1, None, None] + steps[:, None]).clamp(0, side - 1)
-    columns = (places[:, 2, None, None] + steps).clamp(0, side - 1)
-    cells = (places[:, 0, None, None] * side + rows) * side + columns
+    rows = (peaks[:, 1, None, None] // 2 + steps[:, None]).clamp(0, side - 1)
+    columns = (peaks[:, 2, None, None] // 2 + steps).clamp(0, side - 1)
+    blocks = (peaks[:, 0, None, None] * side + rows) * side + columns
     table = bev.permute(0, 2, 3, 1).reshape(samples * side * side, channels)
-    return table.index_select(0, cells.flatten()).view(len(places), 9 * channels)
+    return table.index_select(0, blocks.flatten()).view(len(peaks), 9 * channels)
 
 
 class CentreNetwork(nn.Module):
-    """Turns occupied cells into a heatmap of centres. Boxes are regressed at the peaks alone."""
+    """Turns occupied cells into a heatmap of centres. Boxes are regressed at the peaks alone.
+
+    The convolutions work on blocks of 2x2 cells, stacked as channels, which loses no detail and
+    costs half as much as working on the cells themselves.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.encode = nn.Sequential(_dense(CELL_FEATURES, 64), _dense(64, BEV_CHANNELS))
-        self.fine = _convolution(BEV_CHANNELS, BEV_CHANNELS)
-        self.middle = _Stage(BEV_CHANNELS, 64, blocks=1)
-        self.coarse = _Stage(64, 96, blocks=2)
-        self.merge_middle = _Merge(96, 64)
-        self.merge_fine = _Merge(64, BEV_CHANNELS)
-        self.heat_head = nn.Linear(BEV_CHANNELS, GROUPS)
-        self.box_body = nn.Sequential(
-            _dense(9 * (BEV_CHANNELS + 64) + GROUPS, 128), _dense(128, 128)
+        self.encode = nn.Sequential(
+            _dense(CELL_FEATURES, 64), _dense(64, 64), nn.Linear(64, _CELL_CHANNELS)
         )
+        self.fine = _Stage(4 * _CELL_CHANNELS, BEV_CHANNELS, stride=1, blocks=1)
+        self.coarse = _Stage(BEV_CHANNELS, _COARSE_CHANNELS, stride=2, blocks=2)
+        self.merge = _Merge(_COARSE_CHANNELS, BEV_CHANNELS)
+        self.heat_head = nn.Linear(BEV_CHANNELS, 4 * GROUPS)
+        self.box_body = nn.Sequential(_dense(9 * BEV_CHANNELS + 4 * GROUPS, 160), _dense(160, 128))
         self.box_head = nn.Linear(128, 8)
         nn.init.constant_(self.heat_head.bias, -4.0)
 
     def forward(
         self, features: Tensor, indices: Tensor, samples: int, side: int
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return heat logits (samples, side, side, GROUPS) and the fine and the half-size map."""
-        encoded = self.encode(features)[: len(indices)]
-        canvas = encoded.new_zeros(samples * side * side, BEV_CHANNELS).index_copy_(
-            0, indices, encoded
+    ) -> tuple[Tensor, Tensor]:
+        """Return heat logits (samples, side, side, GROUPS), and the features of the 2x2 blocks."""
+        encoded, half = self.encode(features)[: len(indices)], side // 2
+        rows, columns = indices // side, indices % side
+        places = (rows // 2 * half + columns // 2) * 4 + rows % 2 * 2 + columns % 2
+        canvas = encoded.new_zeros(samples * side * side, _CELL_CHANNELS).index_copy_(
+            0, places, encoded
         )
-        fine = self.fine(canvas.view(samples, side, side, -1).permute(0, 3, 1, 2)).relu_()
-        middle = self.middle(fine)
-        middle = self.merge_middle(self.coarse(middle), middle)
-        fine = self.merge_fine(middle, fine)
-        return self.heat_head(fine.permute(0, 2, 3, 1)), fine, middle
+        fine = self.fine(canvas.view(samples, half, half, -1).permute(0, 3, 1, 2))
+        bev = self.merge(self.coarse(fine), fine)
+        heat = self.heat_head(bev.permute(0, 2, 3, 1)).view(samples, half, half, 2, 2 * GROUPS)
+        return heat.transpose(2, 3).reshape(samples, side, side, GROUPS), bev
 
-    def regress(self, fine: Tensor, middle: Tensor, peaks: Tensor) -> Tensor:
-        """Return the coded boxes at (N, 4) sample, row, column and group."""
-        halved = torch.cat([peaks[:, :1], peaks[:, 1:3] // 2], dim=1)
-        group = functional.one_hot(peaks[:, 3], GROUPS).to(fine.dtype)
-        inputs = torch.cat([patches_at(fine, peaks), patches_at(middle, halved), group], dim=1)
-        return self.box_head(self.box_body(inputs)).float()
+    def regress(self, features: Tensor, peaks: Tensor) -> Tensor:
+        """Return the coded boxes at peaks, from their `features_at`."""
+        corner = peaks[:, 1] % 2 * 2 + peaks[:, 2] % 2
+        which = functional.one_hot(corner * GROUPS + peaks[:, 3], 4 * GROUPS).to(features.dtype)
+        return self.box_head(self.box_body(torch.cat([features, which], dim=1))).float()
 
 
 class RefiningNetwork(nn.Module):

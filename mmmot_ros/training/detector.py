@@ -20,7 +20,7 @@ from mmmot_ros.training.optimiser import Optimiser
 from mmmot_ros.training.scans import Scan, prepare_scan, simulated_scans
 from mmmot_ros.weights import Device, load_weights, save_weights
 
-STEPS = 20_000
+STEPS = 26_000
 CHECKPOINT_STEPS = 250
 _BATCH, _RATE, _TUNING_RATE = 16, 4e-3, 1e-3
 _SIMULATED_SHARE = 0.16  # of the crops

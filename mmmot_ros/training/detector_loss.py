@@ -17,7 +17,7 @@ from mmmot_ros.detection.coding import (
     encode_corrections,
     find_peaks,
 )
-from mmmot_ros.detection.network import GROUP_OF_LABEL, GROUPS, DetectorNetworks
+from mmmot_ros.detection.network import GROUP_OF_LABEL, GROUPS, DetectorNetworks, features_at
 from mmmot_ros.training.crops import SIDE, Crop
 from mmmot_ros.weights import padded
 
@@ -41,7 +41,7 @@ def detector_losses(
 
     features = padded(np.concatenate([crop.cells.features for crop in crops]), 2048)
     indices = np.concatenate([crop.cells.indices + n * SIDE**2 for n, crop in enumerate(crops)])
-    heat, fine, middle = networks.centres(tensor(features), tensor(indices), len(crops), SIDE)
+    heat, bev = networks.centres(tensor(features), tensor(indices), len(crops), SIDE)
     heat = heat.float()
     wanted = np.stack([_heatmap(crop.boxes, _GROUP[crop.classes], crop.corner) for crop in crops])
     losses = {"heat": _focal_loss(heat, tensor(wanted))}
@@ -53,7 +53,7 @@ def detector_losses(
     peaks = padded(np.concatenate(places), 32)
     peaks = peaks[np.argsort(peaks[:, 0], kind="stable")]
     corners = np.array([crop.corner for crop in crops])[peaks[:, 0]]
-    codes = networks.centres.regress(fine, middle, tensor(peaks))
+    codes = networks.centres.regress(features_at(bev, tensor(peaks)), tensor(peaks))
     proposals = decode_boxes(codes.detach().cpu().numpy().astype(float), peaks[:, 1:], corners)
     boxes, classes = _nearest_objects(crops, peaks, corners)
     reach = _NEAR[peaks[:, 3]] * np.maximum(boxes[:, 3] / 5, 1)
