@@ -1,0 +1,38 @@
+"""Print docs/settings.md from the declarations in mmmot_ros/config.py."""
+
+from dataclasses import fields
+
+from mmmot_ros import Config
+
+HEAD = """# Settings
+
+Each setting has one name everywhere:
+
+| Where | How |
+| --- | --- |
+| Command line | `--set gate=9`, or `--config FILE` |
+| Launch | `config:=FILE`; the commonest are [arguments](your-robot.md#launch-arguments) |
+| Node | `--ros-args -p gate:=9` |
+| Python | `Config(gate=9)`, or `Config.load(FILE)` |
+
+A file holds plain `name: value` lines, or is a ROS parameter file for `/**` or `mmmot`.
+Settings cannot be changed while a node runs. `tools/settings_page.py` writes this page.
+
+| Name | Default | Values | Meaning |
+| --- | --- | --- | --- |"""
+
+
+def main() -> None:
+    """Print the page."""
+    print(HEAD)
+    for setting in fields(Config):
+        about, default = setting.metadata, setting.default
+        shown = "" if default in ("", ()) else f"`{str(default).lower()}`"
+        values = ", ".join(f"`{choice}`" for choice in about["choices"])
+        if about["limits"]:
+            values = f"{about['limits'][0]} to {about['limits'][1]} {about['unit']}".strip()
+        print(f"| `{setting.name}` | {shown} | {values} | {about['text']} |")
+
+
+if __name__ == "__main__":
+    main()
