@@ -141,6 +141,7 @@ def test_garbage_at_either_end_is_reported_at_its_own_line(kitti, line):
 def test_missing_things_are_named(kitti):
     out = "--out", kitti / "out"
     assert "no sequence 7" in refusal("track", *inputs(kitti), "--sequences", "7", *out)
+    assert "as --detections" in refusal("track", kitti / "by_sequence", *out)
     assert "give --detections" in refusal("track", kitti / "training", *out)
     assert "overwrite the input" in refusal("track", *inputs(kitti), "--out", kitti / "by_sequence")
     assert "overwrite the input" in refusal(

@@ -42,6 +42,10 @@ def open_dataset(
         and not _holds_bag(path)
     ):
         return BoxFiles(detections)
+    if detections is None and any(path.glob("*.txt")) and not _holds_bag(path):
+        raise InputError(
+            f"{path} is not a bag; if it holds detections, also give it as --detections"
+        )
     if detections is not None and not detections.exists() and not detections.suffix:
         return Recording(path, config.updated({"detections": detections.as_posix()}), problems)
     return Recording(path, config, problems, detections)
