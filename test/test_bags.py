@@ -3,14 +3,12 @@
 import csv
 import json
 import shutil
-import subprocess
-import sys
 
 import av
 import numpy as np
 import pytest
 from support.bags import detection_message, objects_message, read_messages, write_messages
-from support.commands import attempt, mmmot, refusal, rows, scores
+from support.commands import attempt, mmmot, mmmot_without, refusal, rows, scores
 from support.scenes import car
 
 from mmmot_ros.files import staging
@@ -54,14 +52,7 @@ def test_the_demo_writes_a_bag_tracks_a_video_and_scores(tmp_path):
 
 
 def test_results_agree_in_every_frame_and_form_without_ros(recording, tmp_path):
-    code = "import sys; sys.modules['rclpy'] = None; import mmmot_ros.__main__"
-    done = subprocess.run(
-        [sys.executable, "-c", code, "track", recording / "bag", "--out", tmp_path / "a"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert "12/12" in done.stderr
+    assert "12/12" in mmmot_without("rclpy", "track", recording / "bag", "--out", tmp_path / "a")
     mmmot("track", recording, "--set", "output_frame=lidar", "--out", tmp_path / "b")
     (first,), (second,) = (
         scores(recording, tmp_path / "a").values(),
@@ -128,19 +119,7 @@ def test_recorded_logits_are_refused_by_name(tmp_path):
 
 
 def test_outside_detections_do_not_load_torch(tmp_path):
-    code = "import sys; sys.modules['torch'] = None; import mmmot_ros.__main__"
-    subprocess.run(
-        [
-            sys.executable,
-            "-c",
-            code,
-            "track",
-            boxes_bag(tmp_path / "bag"),
-            "--out",
-            tmp_path / "out",
-        ],
-        check=True,
-    )
+    mmmot_without("torch", "track", boxes_bag(tmp_path / "bag"), "--out", tmp_path / "out")
 
 
 def test_a_table_of_perfect_detections_scores_nearly_perfectly(recording, tmp_path):

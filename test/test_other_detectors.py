@@ -1,12 +1,10 @@
 """Clustering, and a user's own detector."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.commands import mmmot, refusal, rows
+from support.commands import mmmot, mmmot_without, refusal, rows
 from support.scenes import car, seen
 
 from mmmot_ros import Config, Frame, MmmotError, Pipeline
@@ -53,21 +51,7 @@ def test_obstacles_are_found_beside_the_networks_objects(pipeline, drive):
 
 
 def test_clustering_needs_no_torch(recording, tmp_path):
-    code = "import sys; sys.modules['torch'] = None; import mmmot_ros.__main__"
-    subprocess.run(
-        [
-            sys.executable,
-            "-c",
-            code,
-            "track",
-            recording,
-            "--set",
-            "detector=cluster",
-            "--out",
-            tmp_path,
-        ],
-        check=True,
-    )
+    mmmot_without("torch", "track", recording, "--set", "detector=cluster", "--out", tmp_path)
     assert {row["label"] for row in rows(tmp_path)} == {"unknown"}
 
 

@@ -11,14 +11,14 @@ from mmmot_ros.datasets.dataset import Dataset
 from mmmot_ros.fitting.examples import Example
 from mmmot_ros.fitting.profile import fit_profile
 from mmmot_ros.pipeline import Pipeline
-from mmmot_ros.tracking.profile import Profile
 
 
 def run(options: argparse.Namespace) -> None:
     """Fit a profile, starting from the general one or from --profile."""
     config, problems = config_from(options), printed_problems()
     datasets = [open_input(path, options, config, problems) for path in options.inputs]
-    pipeline, prior = pipeline_for(datasets, config), Profile.load(config.profile)
+    pipeline = pipeline_for(datasets, config)
+    prior = pipeline.tracker.profile
     examples = [example for dataset in datasets for example in read_examples(dataset, pipeline)]
     profile = fit_profile(examples, config, prior)
     profile.save(options.out)
@@ -40,7 +40,13 @@ def read_examples(dataset: Dataset, pipeline: Pipeline) -> Iterator[Example]:
     for name in tqdm(dataset.lengths, "reading", unit="sequence"):
         truths = dataset.truths(name)
         frames = {
-            number: replace(frame, points=None, cameras=(), detections=pipeline.detect(frame)[0])
+            number: replace(
+                frame,
+                points=None,
+                intensities=None,
+                cameras=(),
+                detections=pipeline.detect(frame)[0],
+            )
             for number, frame, _ in dataset.steps(name)
         }
         if frames:

@@ -28,8 +28,9 @@ def run(options: argparse.Namespace) -> None:
         else [options.out]
     )
     for dataset, folder in zip(datasets, folders, strict=True):
+        results = {folder.resolve() / name for name in dataset.result_names}
         for source in dataset.sources:
-            if source.resolve() in (folder.resolve() / name for name in dataset.result_names):
+            if source.resolve() in results:
                 raise InputError(
                     f"the results would overwrite the input {source}; choose another --out"
                 )

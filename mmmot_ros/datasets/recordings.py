@@ -32,11 +32,8 @@ class Recording(Dataset):
         self.path, self.frames = path, BagFrames(path, config, problems)
         self.lengths = {path.resolve().name: len(self.frames)}
         self._detections = None if detections is None else _read_detections(detections)
-        self.sources = [
-            *find_bag(path),
-            *(file.parent for file in find_bag(path)),
-            *filter(None, [detections]),
-        ]
+        files = find_bag(path)
+        self.sources = [*files, *(file.parent for file in files), *filter(None, [detections])]
         self.result_names = "tracks", "tracks.csv"
         self.has_detections = detections is not None or self.frames.inputs.of_detections
 

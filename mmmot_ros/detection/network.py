@@ -16,7 +16,8 @@ BEV_CHANNELS = 48
 _CELL_CHANNELS, _COARSE_CHANNELS = 16, 96
 
 
-def _convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    """Return a padded convolution followed by batch normalisation."""
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)
     )
@@ -33,9 +34,9 @@ class _Stage(nn.Module):
 
     def __init__(self, inputs: int, width: int, stride: int, blocks: int) -> None:
         super().__init__()
-        self.entry = _convolution(inputs, width, stride)
+        self.entry = convolution(inputs, width, stride)
         self.blocks = nn.ModuleList(
-            nn.Sequential(_convolution(width, width), nn.ReLU(True), _convolution(width, width))
+            nn.Sequential(convolution(width, width), nn.ReLU(True), convolution(width, width))
             for _ in range(blocks)
         )
 
@@ -51,8 +52,8 @@ class _Merge(nn.Module):
 
     def __init__(self, coarse: int, fine: int) -> None:
         super().__init__()
-        self.narrow = _convolution(coarse, fine, size=1)
-        self.mix = _convolution(fine, fine)
+        self.narrow = convolution(coarse, fine, size=1)
+        self.mix = convolution(fine, fine)
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
         return self.mix(

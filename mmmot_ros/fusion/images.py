@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.detection.network import convolution
 from mmmot_ros.frame import Camera
 from mmmot_ros.geometry.projection import project_boxes
 
@@ -58,19 +59,15 @@ def normalised(crops: Array) -> Array:
     return rgb.reshape(crops.shape)
 
 
-def _convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)
-    )
-
-
 class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         stride = outputs // inputs
-        self.first = _convolution(inputs, outputs, 3, stride)
-        self.second = _convolution(outputs, outputs, 3, 1)
-        self.shortcut = nn.Identity() if stride == 1 else _convolution(inputs, outputs, 1, stride)
+        self.first = convolution(inputs, outputs, stride)
+        self.second = convolution(outputs, outputs)
+        self.shortcut = (
+            nn.Identity() if stride == 1 else convolution(inputs, outputs, stride, size=1)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
@@ -82,7 +79,7 @@ class ImageNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         widths = (64, 64, 64, 128, 128, 256, IMAGE_FEATURES)
-        self.stem = _convolution(3, 64, 7, 2)
+        self.stem = convolution(3, 64, stride=2, size=7)
         self.pool = nn.MaxPool2d(3, 2, 1)
         self.blocks = nn.Sequential(*map(_Block, widths, widths[1:]))
 

@@ -1,9 +1,11 @@
-"""Run the command line in this process."""
+"""Run the command line as a user would."""
 
 import contextlib
 import csv
 import io
 import json
+import subprocess
+import sys
 
 from mmmot_ros.cli.main import main
 
@@ -24,6 +26,14 @@ def mmmot(*arguments):
     code, out, errors = attempt(*arguments)
     assert code == 0, errors
     return out
+
+
+def mmmot_without(module, *arguments):
+    """Run a command in a process that cannot import the module, and return its stderr."""
+    code = f"import sys; sys.modules[{module!r}] = None; import mmmot_ros.__main__"
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
 
 
 def refusal(*arguments):

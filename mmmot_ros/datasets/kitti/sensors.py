@@ -17,11 +17,11 @@ PERIOD = 0.1  # s between frames
 _EARTH_RADIUS = 6378137.0  # m
 
 
-def read_scan(path: Path, columns: slice | int = slice(3)) -> Array:
-    """Return columns of a file of float32 x, y, z and reflectance; by default the first three."""
+def read_scan(path: Path, columns: int = 3) -> Array:
+    """Return the first columns of a file of float32 x, y, z and reflectance."""
     if path.stat().st_size % 16:
         raise InputError(f"{path} is not a KITTI scan: its size is no multiple of 16 bytes")
-    return np.ascontiguousarray(np.fromfile(path, "<f4").reshape(-1, 4)[:, columns])
+    return np.ascontiguousarray(np.fromfile(path, "<f4").reshape(-1, 4)[:, :columns])
 
 
 def read_cameras(folder: Path, name: str, rig: Rig) -> tuple[Camera, ...]:

@@ -127,7 +127,8 @@ class KittiTracking(Dataset):
                 yield number, Frame(number * PERIOD, detections=self._found[name][number])
             return
         for scan in self._files[name]:
-            number, points, intensities = int(scan.stem), read_scan(scan), read_scan(scan, 3)
+            number, rows = int(scan.stem), read_scan(scan, columns=4)
+            points, intensities = rows[:, :3].copy(), rows[:, 3].copy()
             cameras = read_cameras(self._root / "image_02" / name, scan.stem, self._rigs[name])
             yield number, Frame(number * PERIOD, points, cameras, intensities=intensities)
 
