@@ -16,7 +16,7 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.errors import ConfigError, ModelError
 from mmmot_ros.files import SHIPPED, replacing
 
-FORMAT_VERSION = "1"
+FORMAT_VERSION = 2
 
 
 class Device:
@@ -76,7 +76,7 @@ def save_weights(network: nn.Module, kind: str, path: Path, notes: Mapping[str, 
     }
     with replacing(path) as partial:
         partial.write_bytes(
-            save(tensors, {**notes, "kind": kind, "format_version": FORMAT_VERSION})
+            save(tensors, {**notes, "kind": kind, "format_version": str(FORMAT_VERSION)})
         )
 
 
@@ -100,12 +100,13 @@ def load_weights(network: nn.Module, kind: str, path: str | Path) -> dict[str, s
         raise ModelError(f"cannot load the {kind} model {path}: {error}") from error
     if notes.get("kind") != kind:
         raise ModelError(f"{path} is not a {kind} model from `mmmot train {kind}`")
-    if notes.get("format_version") != FORMAT_VERSION:
-        version = notes.get("format_version")
+    version = notes.get("format_version")
+    if version not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ModelError(
-            f"{path} has format version {version}, but this release reads {FORMAT_VERSION}"
+            f"{path} has format version {version}, but this release reads 1 to {FORMAT_VERSION}"
         )
-    fill_strictly(network, tensors, f"{path} does not fit the {kind}")
+    current = network.migrated(tensors, int(version)) if kind == "detector" else tensors
+    fill_strictly(network, current, f"{path} does not fit the {kind}")
     values = b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))
     return notes | {"digest": hashlib.sha256(values).hexdigest()[:16]}
 

@@ -30,6 +30,7 @@ class Cutout:
     label: str
     box: Array
     points: Array
+    scene: int  # objects of one scan share this number
 
 
 def labelled_drives(
@@ -54,15 +55,16 @@ def labelled_drives(
 
 def labelled_cutouts(path: Path) -> Iterator[Cutout]:
     """Yield the objects of a KITTI object folder's gt_database, if it has one."""
-    root, name = path / "training", ""
+    root, name, scene = path / "training", "", -1
     for file in sorted(path.glob("gt_database/*_*_*.bin")):
         if not file.name.startswith(f"{name}_"):
-            name = file.name.partition("_")[0]
+            name, scene = file.name.partition("_")[0], scene + 1
             text = f"{name:0>6}.txt"
             truth = read_object_labels(root / "label_2" / text, read_rig(root / "calib" / text))
         for row in np.flatnonzero(truth.ids.astype(str) == file.stem.rpartition("_")[2]):
             box = truth.boxes[row]
-            yield Cutout(truth.labels[row], box, read_scan(file) + box[:3] - (0, 0, box[5] / 2))
+            points = read_scan(file) + box[:3] - (0, 0, box[5] / 2)
+            yield Cutout(truth.labels[row], box, points, scene)
 
 
 def _object_frame(root: Path, scan: Path) -> Drive:

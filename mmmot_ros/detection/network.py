@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mmmot_ros.detection.cells import BOX_FEATURES, CELL_FEATURES, POINT_FEATURES
+from mmmot_ros.detection.cells import BOX_FEATURES, BOX_POINTS, CELL_FEATURES, POINT_FEATURES
 
 LABELS = ("car", "truck", "bus", "pedestrian", "cyclist")
 #: Vehicles share one heatmap, so that doubt between car and truck does not halve a score.
@@ -114,6 +114,32 @@ class CentreNetwork(nn.Module):
         return self.box_head(self.box_body(torch.cat([features, which], dim=1))).float()
 
 
+def _highest(each: Tensor) -> Tensor:
+    """Return the maximum over each box's points. Pooling is much faster than `amax` backwards."""
+    rows = each.view(-1, 1, BOX_POINTS, each.shape[1]).permute(0, 3, 1, 2)
+    return functional.max_pool2d(rows, (1, BOX_POINTS)).flatten(1)
+
+
+class _SecondLook(nn.Module):
+    """Looks at each point again, knowing the whole, which tells an object from its neighbours."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.whole = nn.Linear(128, 64)
+        self.per_point = nn.Sequential(
+            nn.ReLU(inplace=True), _dense(64, 64), nn.Linear(64, 128, bias=False)
+        )
+        self.body = nn.Sequential(_dense(256, 256), _dense(256, 192))
+        self.out = nn.Linear(192, 128)
+        nn.init.zeros_(self.out.weight)
+        nn.init.zeros_(self.out.bias)
+
+    def forward(self, each: Tensor, whole: Tensor) -> Tensor:
+        informed = each.view(-1, BOX_POINTS, 64) + self.whole(whole)[:, None]
+        again = _highest(self.per_point(informed.flatten(0, 1)))
+        return self.out(self.body(torch.cat([again, whole], dim=1)))
+
+
 class RefiningNetwork(nn.Module):
     """Looks at the points around a proposed box; corrects it, names it and scores it again."""
 
@@ -123,16 +149,16 @@ class RefiningNetwork(nn.Module):
             _dense(POINT_FEATURES, 32), _dense(32, 64), nn.Linear(64, 128, bias=False)
         )
         self.body = nn.Sequential(_dense(128 + BOX_FEATURES, 192), _dense(192, 128))
+        self.again = _SecondLook()
         self.head = nn.Linear(128, 7 + 1 + 1 + len(LABELS))
         nn.init.zeros_(self.head.weight)
 
     def forward(self, points: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Return coded corrections, and logits for facing +x, for being real and for the label."""
-        each = self.per_point(points.flatten(0, 1)).unflatten(0, points.shape[:2])
-        # Pooling finds the maximum over points much faster than `amax`, above all backwards.
-        highest = functional.max_pool2d(each[:, None].permute(0, 3, 1, 2), (1, each.shape[1]))
-        pooled = torch.cat([highest.flatten(1), context.to(each.dtype)], dim=1)
-        out = self.head(self.body(pooled)).float()
+        first, second, third = self.per_point
+        each = second(first(points.flatten(0, 1)))
+        whole = self.body(torch.cat([_highest(third(each)), context.to(each.dtype)], dim=1))
+        out = self.head(whole + self.again(each, whole)).float()
         return out[:, :7], out[:, 7], out[:, 8], out[:, 9:]
 
 
@@ -143,3 +169,10 @@ class DetectorNetworks(nn.Module):
         super().__init__()
         self.centres = CentreNetwork()
         self.refine = RefiningNetwork()
+
+    def migrated(self, tensors: dict[str, Tensor], version: int) -> dict[str, Tensor]:
+        """Return a file's tensors as this release names them."""
+        if version >= 2:
+            return tensors
+        # A second look that has not been trained adds exactly nothing.
+        return _SecondLook().state_dict(prefix="refine.again.") | tensors

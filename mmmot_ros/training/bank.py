@@ -24,6 +24,7 @@ class Piece(NamedTuple):
     box: Array
     points: Array  # (N, 4), as in a Scan
     weight: float
+    scene: int = -1  # of a cut-out
 
 
 def cutout_pieces(cutout: Cutout) -> Iterator[Piece]:
@@ -32,7 +33,7 @@ def cutout_pieces(cutout: Cutout) -> Iterator[Piece]:
         box, points = cutout.box.copy(), with_elevation(cutout.points, 0.0)
         points[:, 2] -= box[2] - box[5] / 2
         box[2] = box[5] / 2
-        yield Piece(CLASSES[cutout.label], box, points, 1.0)
+        yield Piece(CLASSES[cutout.label], box, points, 1.0, cutout.scene)
 
 
 def scan_pieces(scan: Scan, weight: float, clutter: bool) -> Iterator[Piece]:
@@ -70,6 +71,16 @@ class Bank:
         self.kinds = np.array([piece.kind for piece in pieces], np.int64)
         self._keys = self.kinds * 1000 + np.hypot(self.boxes[:, 0], self.boxes[:, 1])
         self._weights = np.cumsum([0.0, *(piece.weight for piece in pieces)])
+        self._scenes = np.array([piece.scene for piece in pieces], np.int64)
+        self._by_scene = np.argsort(self._scenes, kind="stable")
+        self._sorted_scenes = self._scenes[self._by_scene]
+
+    def company(self, piece: int) -> Array:
+        """Return the cut-outs that were seen in one scan with a piece, itself included."""
+        scene = self._scenes[piece]
+        if scene < 0:
+            return np.array([piece])
+        return self._by_scene[slice(*np.searchsorted(self._sorted_scenes, [scene, scene + 1]))]
 
     def draw(self, rng: np.random.Generator, kinds: Array, near: float, far: float) -> Array:
         """Return a random piece of each given class from between two ranges, where there is one."""

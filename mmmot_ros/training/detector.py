@@ -48,9 +48,9 @@ def train_detector(
     share = _SIMULATED_SHARE if drives is not None else 1.0
     sampler = make_sampler(rng, drives, cutouts, 1 + int(share * steps / _STEPS_PER_SCAN))
     networks.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = Optimiser(
-        networks, steps, rate=_RATE if start is None else _TUNING_RATE, decay=0.08
-    )
+    # A short run must not stray further from its start than it can recover from.
+    rate = _RATE if start is None else min(max(_RATE * steps / 40_000, _TUNING_RATE), _RATE)
+    optimiser = Optimiser(networks, steps, rate=rate, decay=0.08)
     origin = start.name if start else "scratch"
     run = f"{steps} steps, seed {seed}, {len(sampler)} scans, from {origin}"
     checkpoint = Checkpoint(out, run, networks, optimiser, rng)
