@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mmmot_ros.config import Config
     from mmmot_ros.errors import MmmotError
     from mmmot_ros.frame import Calibration, Camera, Frame
-    from mmmot_ros.objects import Detections, Tracks
+    from mmmot_ros.objects import Detections, ImageDetections, Tracks
     from mmmot_ros.pipeline import Pipeline
     from mmmot_ros.tracking.tracker import Tracker
 
@@ -20,6 +20,7 @@ __all__ = [
     "Config",
     "Detections",
     "Frame",
+    "ImageDetections",
     "MmmotError",
     "Pipeline",
     "Tracker",
@@ -32,6 +33,7 @@ _MODULES = {
     "Config": "config",
     "Detections": "objects",
     "Frame": "frame",
+    "ImageDetections": "objects",
     "MmmotError": "errors",
     "Pipeline": "pipeline",
     "Tracker": "tracking.tracker",

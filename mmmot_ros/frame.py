@@ -6,7 +6,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
-from mmmot_ros.objects import Detections
+from mmmot_ros.objects import Detections, ImageDetections
 
 MAX_POINTS = 10_000_000
 
@@ -33,6 +33,8 @@ class Camera:
     extrinsic: Array
     #: (height, width, 3) uint8 in BGR order; None where only the geometry is known.
     image: Array | None = None
+    #: A camera detector's boxes in this view; None if no such detector has looked at it.
+    detections: ImageDetections | None = None
 
 
 @dataclass(frozen=True)

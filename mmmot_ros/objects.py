@@ -15,6 +15,7 @@ VEHICLES = ("car", "truck", "bus", "trailer")
 MAX_DETECTIONS = 100_000
 MAX_SIZE = 200.0  # m
 MAX_COORDINATE = 1e8  # m
+MAX_PIXEL = 1e6
 
 #: What `box_faults` reports, by code.
 BOX_FAULTS = (
@@ -22,6 +23,13 @@ BOX_FAULTS = (
     f"its position or yaw is not a finite number below {MAX_COORDINATE:g}",
     f"its length, width and height must be above 0 and at most {MAX_SIZE:g} m",
     "its score is not a probability in 0..1; pass logits through a sigmoid first",
+)
+#: What `rectangle_faults` reports, by code.
+RECTANGLE_FAULTS = (
+    "",
+    f"its sides are not finite numbers below {MAX_PIXEL:g}",
+    "its width and height must be above 0",
+    BOX_FAULTS[3],
 )
 _SYNONYMS = {
     "van": "car",
@@ -53,6 +61,21 @@ def box_faults(boxes: Array, scores: Array) -> tuple[Array, int]:
     return faults, int(np.count_nonzero(faults))
 
 
+@compiled
+def rectangle_faults(boxes: Array, scores: Array) -> Array:
+    """Return each row's index into RECTANGLE_FAULTS."""
+    faults = np.zeros(len(boxes), np.int64)
+    for n in range(len(boxes)):
+        if not 0 <= scores[n] <= 1:
+            faults[n] = 3
+        if not (boxes[n, 2] > boxes[n, 0] and boxes[n, 3] > boxes[n, 1]):
+            faults[n] = 2
+        for i in range(4):
+            if not math.fabs(boxes[n, i]) < MAX_PIXEL:
+                faults[n] = 1
+    return faults
+
+
 def _numbers(name: str, values: Any, columns: tuple[int, ...]) -> Array:
     try:
         array = np.array(values, dtype=np.float64, order="C")
@@ -64,6 +87,21 @@ def _numbers(name: str, values: Any, columns: tuple[int, ...]) -> Array:
             raise InputError(f"{name} must have the shape {wanted}, not {array.shape}")
         return array.reshape(0, *columns)
     return array
+
+
+def _columns(
+    boxes: Any, width: int, scores: Any, labels: Iterable[Any]
+) -> tuple[Array, Array, list[str]]:
+    boxes, scores = _numbers("boxes", boxes, (width,)), _numbers("scores", scores, ())
+    if isinstance(labels, str):
+        raise InputError("labels must hold one name per box, not a single string")
+    names = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+    count = len(boxes)
+    if len(scores) != count or len(names) != count:
+        raise InputError(f"there are {count} boxes, {len(scores)} scores and {len(names)} labels")
+    if count > MAX_DETECTIONS:
+        raise InputError(f"{count} detections in one frame exceed the limit of {MAX_DETECTIONS}")
+    return boxes, scores, names
 
 
 class Detections:
@@ -82,23 +120,10 @@ class Detections:
     def __init__(
         self, boxes: Any, scores: Any, labels: Iterable[Any], velocities: Any = None
     ) -> None:
-        self.boxes = _numbers("boxes", boxes, (7,))
-        self.scores = _numbers("scores", scores, ())
-        if isinstance(labels, str):
-            raise InputError("labels must hold one name per box, not a single string")
-        self.labels: list[str] = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+        self.boxes, self.scores, self.labels = _columns(boxes, 7, scores, labels)
         self.velocities = None if velocities is None else _numbers("velocities", velocities, (2,))
-        count = len(self.boxes)
-        if len(self.scores) != count or len(self.labels) != count:
-            raise InputError(
-                f"there are {count} boxes, {len(self.scores)} scores and {len(self.labels)} labels"
-            )
-        if self.velocities is not None and len(self.velocities) != count:
-            raise InputError(f"there are {count} boxes and {len(self.velocities)} velocities")
-        if count > MAX_DETECTIONS:
-            raise InputError(
-                f"{count} detections in one frame exceed the limit of {MAX_DETECTIONS}"
-            )
+        if self.velocities is not None and len(self.velocities) != len(self):
+            raise InputError(f"there are {len(self)} boxes and {len(self.velocities)} velocities")
         faults, faulty = box_faults(self.boxes, self.scores)
         if faulty:
             row = int(np.flatnonzero(faults)[0])
@@ -117,6 +142,30 @@ class Detections:
 
     def __repr__(self) -> str:
         return f"Detections({self.boxes!r}, {self.scores!r}, {self.labels!r})"
+
+
+class ImageDetections:
+    """One image's boxes from any camera detector.
+
+    Args:
+        boxes: (N, 4) left, top, right and bottom, in pixels.
+        scores: (N,) confidences in 0..1.
+        labels: N class names, such as "pedestrian".
+    """
+
+    __slots__ = ("boxes", "labels", "scores")
+
+    def __init__(self, boxes: Any, scores: Any, labels: Iterable[Any]) -> None:
+        self.boxes, self.scores, self.labels = _columns(boxes, 4, scores, labels)
+        faults = rectangle_faults(self.boxes, self.scores)
+        for row in np.flatnonzero(faults):
+            raise InputError(f"detection {row} cannot be used: {RECTANGLE_FAULTS[faults[row]]}")
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __repr__(self) -> str:
+        return f"ImageDetections({self.boxes!r}, {self.scores!r}, {self.labels!r})"
 
 
 @dataclass(slots=True)

@@ -1,5 +1,7 @@
 """The whole algorithm, from a frame to tracks."""
 
+import time
+
 from mmmot_ros.config import Config
 from mmmot_ros.detection.practice import practice_frames
 from mmmot_ros.errors import InputError
@@ -26,13 +28,21 @@ class Pipeline:
         self.perception = None if supplied else Perception(config, detector)
         #: Those of the latest frame, in the LiDAR's frame. `Tracks.detection_indices` points here.
         self.detections = Detections([], [], [])
+        #: How long each stage took on the latest frame.
+        self.seconds: dict[str, float] = {}
         self.warm_up()
 
     def process(self, frame: Frame) -> Tracks:
         """Return the tracks in the world frame or, without a pose, in the vehicle's."""
         to_world, moving = checked_pose(frame.to_world), frame.pose is None
+        start = time.perf_counter()
         self.detections, cues = self.detect(frame)
-        return self.tracker.update(self.detections, frame.stamp, to_world, moving=moving, cues=cues)
+        detected = time.perf_counter()
+        tracks = self.tracker.update(
+            self.detections, frame.stamp, to_world, moving=moving, cues=cues
+        )
+        self.seconds = {"detect": detected - start, "track": time.perf_counter() - detected}
+        return tracks
 
     def detect(self, frame: Frame) -> tuple[Detections, Cues | None]:
         """Return the frame's own detections, or else the detector's with their cues."""
@@ -48,6 +58,11 @@ class Pipeline:
             for frame in practice_frames():
                 self.process(frame)
         self.restart()
+
+    def retune(self, config: Config) -> None:
+        """Go on with other settings of the tracker, keeping its tracks and its profile."""
+        self.config = config
+        self.tracker.retune(config)
 
     def reset(self) -> None:
         """Forget every track. Identities go on counting."""

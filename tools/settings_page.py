@@ -1,4 +1,4 @@
-"""Print docs/settings.md from the declarations in mmmot_ros/config.py."""
+"""Print docs/settings.md from the declarations in mmmot_ros/settings."""
 
 from dataclasses import fields
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from mmmot_ros.cli.data_options import add_inputs, add_scored, add_sequences, count
 from mmmot_ros.errors import MmmotError
 from mmmot_ros.memory import keep_freed_memory
 
@@ -14,19 +15,6 @@ from mmmot_ros.memory import keep_freed_memory
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
-
-
-def _sequences(text: str) -> list[int]:
-    try:
-        return list(dict.fromkeys(int(part) for part in text.split(",")))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected numbers such as 1,6,8, not {text!r}") from None
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
-    return int(text)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -41,33 +29,12 @@ def make_parser() -> argparse.ArgumentParser:
         help="change one setting; repeatable",
     )
     settings.add_argument("--profile", type=Path, metavar="FILE", help="a profile from `mmmot fit`")
-    sequences = _Parser(add_help=False)
-    sequences.add_argument(
-        "--sequences", type=_sequences, metavar="1,6,8", help="KITTI sequences or nuScenes scenes"
-    )
-    inputs = _Parser(add_help=False, parents=[sequences])
-    inputs.add_argument(
-        "inputs",
-        type=Path,
-        nargs="+",
-        metavar="INPUT",
-        help="a bag, or a KITTI tracking or nuScenes folder",
-    )
-    inputs.add_argument(
-        "--detections",
-        type=Path,
-        metavar="PATH",
-        help="another detector's files, or its topic in the bag",
-    )
-    inputs.add_argument(
-        "--poses", type=Path, metavar="PATH", help="KITTI ego poses, in place of oxts"
-    )
 
     parser = _Parser(prog="mmmot", description="Track objects in 3D from a LiDAR and cameras.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, text: str, *parents: _Parser) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=text, description=text, parents=[settings, *parents])
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text, parents=[settings])
 
     demo = command(
         "demo", "Track a simulated drive; write its bag, the tracks, a video and scores."
@@ -75,35 +42,24 @@ def make_parser() -> argparse.ArgumentParser:
     demo.add_argument(
         "--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo"
     )
-    demo.add_argument("--frames", type=_count, help="the drive's length at 10 Hz; default: 100")
+    demo.add_argument("--frames", type=count, help="the drive's length at 10 Hz; default: 100")
 
-    track = command("track", "Track the objects in bags or data sets.", inputs)
+    track = command("track", "Track the objects in bags or data sets.")
+    add_inputs(track)
     track.add_argument("--out", type=Path, required=True, metavar="DIR", help="where results go")
     track.add_argument(
         "--offline", action="store_true", help="also use future frames, for labelling logs"
     )
     track.add_argument("--video", action="store_true", help="also draw the tracks into a video")
 
-    fit = command("fit", "Fit the tracker to one detector on labelled data.", inputs)
+    fit = command("fit", "Fit the tracker to one detector on labelled data.")
+    add_inputs(fit)
     fit.add_argument("--out", type=Path, required=True, metavar="FILE", help="the profile to write")
 
-    evaluate = command("eval", "Score results against labels.", sequences)
-    evaluate.add_argument(
-        "input",
-        type=Path,
-        metavar="INPUT",
-        help="a recording with a labels.csv, or a KITTI or nuScenes folder",
-    )
-    evaluate.add_argument(
-        "--view",
-        type=_count,
-        metavar="DEGREES",
-        help="score a recording this far to each side; default: where it is labelled",
-    )
-    evaluate.add_argument("results", type=Path, metavar="RESULTS", help="what `mmmot track` wrote")
-    evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_scored(command("eval", "Score results against labels."))
 
-    train = command("train", "Train a model on labelled scans.", sequences)
+    train = command("train", "Train a model on labelled scans.")
+    add_sequences(train)
     train.add_argument("part", choices=("detector", "fusion"))
     train.add_argument(
         "inputs",
@@ -113,7 +69,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="a KITTI or nuScenes folder, or a recording with a labels.csv; none: simulation alone",
     )
     train.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model to write")
-    train.add_argument("--steps", type=_count, help="default: as for the shipped model")
+    train.add_argument("--steps", type=count, help="default: as for the shipped model")
     train.add_argument(
         "--start", type=Path, metavar="FILE", help="fine-tune this model, `shipped` or `simulated`"
     )

@@ -32,10 +32,14 @@ class Classes(dict[Any, int]):
         for name, values in self._profile.of(known).items():
             row[name] = values
         row["family"] = FAMILIES.get(known, PERSON + 1 + index)
-        least = self._config.min_existence
-        caution = self._config.person_caution if row["family"][0] == PERSON else 1.0
-        row["min_existence"] = least / (least + caution * (1 - least))
         self.table = np.concatenate([self.table, row])
         self.names = np.array([*self.names, str(label)], object)
         self[label] = index
+        self.retune(self._config)
         return index
+
+    def retune(self, config: Config) -> None:
+        """Set the probability from which each class is reported."""
+        self._config, least = config, config.min_existence
+        caution = np.where(self.table["family"] == PERSON, config.person_caution, 1.0)
+        self.table["min_existence"] = least / (least + caution * (1 - least))

@@ -46,21 +46,26 @@ class Tracker:
     """
 
     def __init__(self, config: Config | None = None, profile: Profile | None = None) -> None:
-        self.config = config = config or Config()
+        config = config or Config()
         self.profile = profile or Profile.load(config.profile)
         self.classes = Classes(self.profile, config)
         self._networks = (
             self.profile.vehicle_existence.packed(INPUTS),
             self.profile.existence.packed(INPUTS),
         )
-        self.rules = rules_of(config)
-        self._match = match_optimally if config.matching == "optimal" else match_greedily
+        self.retune(config)
         self._next_id, self._moving = 0, False
         #: Called with each Update. Offline tracking keeps its history this way.
         self.listener: Callable[[Update], None] | None = None
         self.reset()
         self.update(Detections([], [], []), 0.0)  # compiles, or loads compiled code
         self.reset()
+
+    def retune(self, config: Config) -> None:
+        """Go on with other thresholds, keeping the tracks and the profile."""
+        self.config, self.rules = config, rules_of(config)
+        self._match = match_optimally if config.matching == "optimal" else match_greedily
+        self.classes.retune(config)
 
     def reset(self) -> None:
         """Forget every track. Identities go on counting, so that none is used twice."""

@@ -1,0 +1,65 @@
+"""The options that say which data a command reads."""
+
+import argparse
+from pathlib import Path
+
+
+def _sequences(text: str) -> list[int]:
+    try:
+        return list(dict.fromkeys(int(part) for part in text.split(",")))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected numbers such as 1,6,8, not {text!r}") from None
+
+
+def count(text: str) -> int:
+    """Read a whole number above 0."""
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def add_sequences(parser: argparse.ArgumentParser) -> None:
+    """Add the choice of sequences."""
+    parser.add_argument(
+        "--sequences", type=_sequences, metavar="1,6,8", help="KITTI sequences or nuScenes scenes"
+    )
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    """Add the inputs of `track` and `fit`."""
+    add_sequences(parser)
+    parser.add_argument(
+        "inputs",
+        type=Path,
+        nargs="+",
+        metavar="INPUT",
+        help="a bag, or a KITTI tracking or nuScenes folder",
+    )
+    parser.add_argument(
+        "--detections",
+        type=Path,
+        metavar="PATH",
+        help="another detector's files, or its topic in the bag",
+    )
+    parser.add_argument(
+        "--poses", type=Path, metavar="PATH", help="KITTI ego poses, in place of oxts"
+    )
+
+
+def add_scored(parser: argparse.ArgumentParser) -> None:
+    """Add the labels and results of `eval`."""
+    add_sequences(parser)
+    parser.add_argument(
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help="a recording with a labels.csv, or a KITTI or nuScenes folder",
+    )
+    parser.add_argument(
+        "--view",
+        type=count,
+        metavar="DEGREES",
+        help="score a recording this far to each side; default: where it is labelled",
+    )
+    parser.add_argument("results", type=Path, metavar="RESULTS", help="what `mmmot track` wrote")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")

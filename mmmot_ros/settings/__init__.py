@@ -1,0 +1,1 @@
+"""Every setting, declared once, in the groups that `Config` joins."""

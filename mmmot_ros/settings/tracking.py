@@ -1,0 +1,61 @@
+"""Settings of tracking."""
+
+from dataclasses import dataclass
+
+from mmmot_ros.settings.declaring import setting
+
+
+@dataclass(frozen=True)
+class TrackingSettings:
+    """The tracker."""
+
+    profile: str = setting("", "A file from `mmmot fit`. Empty: the general profile.")
+    association: str = setting(
+        "combined",
+        "`combined` adds the learned feature distance and birth where there is a cloud. "
+        "`mahalanobis` uses the boxes alone, and no camera.",
+        choices=("combined", "mahalanobis"),
+    )
+    matching: str = setting(
+        "optimal",
+        "Minimise the total cost, or take the cheapest pair first.",
+        choices=("optimal", "greedy"),
+    )
+    gate: float = setting(11.0, "The largest Mahalanobis distance of a match.", "", (1, 30))
+    likelihood: bool = setting(
+        True, "Match by likelihood and confidence. Off: by the Mahalanobis distance alone."
+    )
+    learned_existence: bool = setting(
+        True,
+        "Let the profile's model decide which tracks are reported. Off: count hits and misses.",
+    )
+    min_existence: float = setting(
+        0.5, "Tracks less likely than this are kept, but not reported.", "", (0, 1)
+    )
+    person_caution: float = setting(
+        1.5, "Pedestrians and riders are reported at odds this many times lower.", "", (1, 100)
+    )
+    max_coast: float = setting(
+        0.6, "How long a track is still reported without a detection.", "s", (0, 60)
+    )
+    birth_score: float = setting(
+        0.0, "Weaker detections extend tracks, but start none.", "", (0, 1)
+    )
+    birth_hits: int = setting(3, "Detections that establish a track.", "frames", (1, 100))
+    max_misses: int = setting(
+        2, "Misses in a row that end a track when `learned_existence` is off.", "frames", (1, 1000)
+    )
+    memory: float = setting(2.5, "How long an established track may go unseen.", "s", (0, 60))
+    tentative_memory: float = setting(0.4, "How long any other track may go unseen.", "s", (0, 60))
+    adaptive_noise: bool = setting(
+        True,
+        "Remove the detector's bias, and trust weak or wild detections less. Off: one R a class.",
+    )
+    turning: bool = setting(True, "Turn a vehicle's velocity with its yaw.")
+    heading_from_motion: bool = setting(
+        True, "Tell front from back by vote and by motion. Off: follow the latest detection."
+    )
+    merge_duplicates: bool = setting(True, "Keep one of two tracks that stand in the same place.")
+    class_voting: bool = setting(
+        True, "Let related classes, such as car and truck, share a track and vote on its label."
+    )
