@@ -100,12 +100,12 @@ def load_weights(network: nn.Module, kind: str, path: str | Path) -> dict[str, s
         raise ModelError(f"cannot load the {kind} model {path}: {error}") from error
     if notes.get("kind") != kind:
         raise ModelError(f"{path} is not a {kind} model from `mmmot train {kind}`")
-    version = notes.get("format_version")
-    if version not in map(str, range(1, FORMAT_VERSION + 1)):
+    version = notes.get("format_version", "")
+    if version not in [str(known) for known in range(1, FORMAT_VERSION + 1)]:
         raise ModelError(
             f"{path} has format version {version}, but this release reads 1 to {FORMAT_VERSION}"
         )
-    current = network.migrated(tensors, int(version)) if kind == "detector" else tensors
+    current = getattr(network, "migrated", lambda same, _: same)(tensors, int(version))
     fill_strictly(network, current, f"{path} does not fit the {kind}")
     values = b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))
     return notes | {"digest": hashlib.sha256(values).hexdigest()[:16]}
