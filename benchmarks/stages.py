@@ -39,14 +39,14 @@ def measure(bag: Path, pipeline: Pipeline) -> dict[str, float]:
     recording = Recording(bag, pipeline.config, problems)
     bundles, detector, fusion = (
         recording.frames.bundles(),
-        pipeline.perception.detector,
+        pipeline.perception.finder.builtin,
         pipeline.perception.fusion,
     )
     pipeline.restart()
     while bundle := timed("Read and assemble", next, bundles, None):
         frame = timed("Decode cloud and images", bundle.decode, problems)
         found = timed("Level and detect", detector.detect, frame.points, frame.mount)
-        detections = timed("Fuse", fusion.fuse, found, frame.cameras)
+        detections = timed("Fuse", fusion.fuse, found, frame, None)
         tracks = timed(
             "Track, with the feature distance",
             pipeline.tracker.update,
@@ -80,6 +80,6 @@ if __name__ == "__main__":
     keep_freed_memory()
     loaded = Pipeline(Config(device=DEVICE))
     columns = [measure(data_folder() / "recordings" / name / "bag", loaded) for name in BAGS]
-    header(f"ms a frame, on {loaded.perception.detector.device}", *BAGS)
+    header(f"ms a frame, on {loaded.perception.finder.builtin.device}", *BAGS)
     for name in columns[0]:
         row(name, *(f"{column[name]:.1f}" for column in columns))

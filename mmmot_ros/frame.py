@@ -35,6 +35,8 @@ class Camera:
     image: Array | None = None
     #: A camera detector's boxes in this view; None if no such detector has looked at it.
     detections: ImageDetections | None = None
+    #: Seconds from the scan to the image, in which objects move on.
+    delay: float = 0.0
 
 
 @dataclass(frozen=True)

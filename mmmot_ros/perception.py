@@ -1,74 +1,80 @@
 """Everything between a frame's sensors and the tracker: the chosen detector, and fusion."""
 
-import pkgutil
-from collections.abc import Callable
-from typing import cast
+import logging
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmmot_ros.config import Config, suggestion
+from mmmot_ros.config import Config
 from mmmot_ros.detection.cluster import find_obstacles
-from mmmot_ros.errors import ConfigError, InputError
+from mmmot_ros.detection.finder import Finder, OwnDetector
+from mmmot_ros.errors import ModelError
 from mmmot_ros.frame import Frame
-from mmmot_ros.objects import Detections
+from mmmot_ros.fusion.motion import guess_velocities
+from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.cues import Cues
 
-#: A user's own detector: boxes in the LiDAR's frame, from a frame with points.
-OwnDetector = Callable[[Frame], Detections]
-_PUBLIC = {
-    "autoware": "mmmot_ros.detection.public.autoware:AutowareDetector",
-    "openpcdet": "mmmot_ros.detection.public.openpcdet:OpenPcdetDetector",
-}
+if TYPE_CHECKING:
+    from mmmot_ros.fusion.fusion import Fusion
+
 _LIKELY = 0.3  # a box with a higher score explains the points inside it
 
 
 class Perception:
-    """Turns a frame's cloud and images into detections and matching cues."""
+    """Turns a frame's cloud and images into detections and matching cues.
+
+    The networks load with the first frame that needs them, so boxes alone never load torch.
+    """
 
     def __init__(self, config: Config, own: OwnDetector | None = None) -> None:
-        self._config, self.detector, self.fusion = config, None, None
-        self.is_foreign = own is not None or ":" in config.detector  # so not ours to warm up
-        self._other = own or _named_detector(config)
-        if self._other is None and config.detector == "builtin":
-            # Imported here, so that only a choice that needs torch loads it.
-            from mmmot_ros.detection.detector import Detector
-            from mmmot_ros.fusion.fusion import fusion_for
+        self._config, self.finder = config, Finder(config, own)
+        self._features = ""  # the digest of those that the fusion reads, if the finder has them
+        self._latest: tuple[Tracks, float] | None = None
 
-            self.detector = Detector(config)
-            self.fusion = fusion_for(self.detector, config)
+    @cached_property
+    def fusion(self) -> "Fusion | None":
+        """The fusion that the settings ask for."""
+        config = self._config
+        if config.association == "mahalanobis" or self.finder.is_cluster:
+            return None
+        from mmmot_ros.fusion.fusion import Fusion
+        from mmmot_ros.fusion.model import FusionModel
+
+        model, advice = FusionModel.load(config.fusion_model), "run `mmmot train fusion`"
+        if self.finder.offers(model.detector):
+            self._features = model.detector
+        elif config.fusion_model:
+            raise ModelError(
+                f"{config.fusion_model} was trained for another detector; {advice} with this one"
+            )
+        else:
+            logging.getLogger("mmmot_ros").warning(
+                "the fusion uses the images alone; for this detector's features too, %s", advice
+            )
+        return Fusion(model, config) if model.camera_alone or self.finder.is_builtin else None
 
     def perceive(self, frame: Frame) -> tuple[Detections, Cues | None]:
         """Return the frame's detections in the LiDAR's frame, and the cues that go with them."""
-        config, points, mount = self._config, frame.coordinates(), np.asarray(frame.mount)
-        detections = Detections([], [], [])
-        if self._other is not None:
-            detections = self._other(frame)
-            if not isinstance(detections, Detections):
-                raise InputError(
-                    f"the detector returned {type(detections).__name__}, not Detections"
-                )
-        elif self.detector is not None:
-            found = self.detector.detect(points, mount)
-            detections = self.fusion.fuse(found, frame.cameras) if self.fusion else found.detections
-        if config.obstacles or config.detector == "cluster":
-            known = detections.boxes[detections.scores > _LIKELY]
-            detections += find_obstacles(points, mount, config.detection_range, known)
-        return detections, self.fusion.cues if self.fusion else None
+        config, detecting = self._config, frame.detections is None
+        sensed = frame.points is not None or any(c.image is not None for c in frame.cameras)
+        fusion = self.fusion if sensed else None
+        found = self.finder.find(frame, self._features)
+        detections = found.detections
+        if fusion is not None:
+            velocities = self._latest and guess_velocities(detections, frame, *self._latest)
+            detections = fusion.fuse(found, frame, velocities)
+        if detecting and (config.obstacles or self.finder.is_cluster):
+            known, mount = detections.boxes[detections.scores > _LIKELY], np.asarray(frame.mount)
+            detections += find_obstacles(frame.coordinates(), mount, config.detection_range, known)
+        return detections, fusion.cues if fusion and config.learned_distance else None
 
+    def follow(self, tracks: Tracks, stamp: float) -> None:
+        """Learn how objects move, for cameras that fire before or after the scan."""
+        self._latest = tracks, stamp
 
-def _named_detector(config: Config) -> OwnDetector | None:
-    """Return the detector that the setting names, unless Perception runs that one itself."""
-    name = config.detector
-    if name in ("builtin", "cluster"):
-        return None
-    if name in _PUBLIC:
-        return cast(OwnDetector, pkgutil.resolve_name(_PUBLIC[name])(config))
-    if ":" not in name:
-        choices = ("builtin", "cluster", "external", *_PUBLIC)
-        advice = f"{', '.join(choices)} or module:function{suggestion(name, choices)}"
-        raise ConfigError(f"detector is {name!r}, but must be {advice}")
-    try:
-        detector: OwnDetector = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ConfigError(f"cannot import the detector {name}: {error}") from error
-    return detector
+    def restart(self) -> None:
+        """Forget the earlier frames."""
+        self._latest = None
+        if fusion := vars(self).get("fusion"):
+            fusion.restart()

@@ -3,12 +3,12 @@
 import time
 
 from mmmot_ros.config import Config
+from mmmot_ros.detection.finder import OwnDetector
 from mmmot_ros.detection.practice import practice_frames
-from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.poses import checked_pose
 from mmmot_ros.objects import Detections, Tracks
-from mmmot_ros.perception import OwnDetector, Perception
+from mmmot_ros.perception import Perception
 from mmmot_ros.tracking.cues import Cues
 from mmmot_ros.tracking.tracker import Tracker
 
@@ -24,8 +24,7 @@ class Pipeline:
     def __init__(self, config: Config | None = None, detector: OwnDetector | None = None) -> None:
         self.config = config = config or Config()
         self.tracker = Tracker(config)
-        supplied = detector is None and (config.detector == "external" or config.detections)
-        self.perception = None if supplied else Perception(config, detector)
+        self.perception = Perception(config, detector)
         #: Those of the latest frame, in the LiDAR's frame. `Tracks.detection_indices` points here.
         self.detections = Detections([], [], [])
         #: How long each stage took on the latest frame.
@@ -42,20 +41,18 @@ class Pipeline:
             self.detections, frame.stamp, to_world, moving=moving, cues=cues
         )
         self.seconds = {"detect": detected - start, "track": time.perf_counter() - detected}
+        self.perception.follow(tracks, frame.stamp)
         return tracks
 
     def detect(self, frame: Frame) -> tuple[Detections, Cues | None]:
-        """Return the frame's own detections, or else the detector's with their cues."""
-        if frame.detections is not None:
-            return frame.detections, None
-        if self.perception is None:
-            raise InputError("the frame has no detections, and the detector is `external`")
+        """Return the frame's own detections or else the detector's, fused, with their cues."""
         return self.perception.perceive(frame)
 
     def warm_up(self) -> None:
         """Take every path once on the calling thread, so that no real frame waits. Then restart."""
-        if self.perception is not None and not self.perception.is_foreign:
-            for frame in practice_frames():
+        finder = self.perception.finder
+        if not finder.is_external:
+            for frame in practice_frames(with_boxes=finder.is_foreign):
                 self.process(frame)
         self.restart()
 
@@ -71,3 +68,4 @@ class Pipeline:
     def restart(self) -> None:
         """Begin another recording, whose identities count from 0."""
         self.tracker = Tracker(self.config, self.tracker.profile)
+        self.perception.restart()

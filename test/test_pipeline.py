@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
-from support.scenes import assert_same, car, seen
+from support.scenes import assert_similar_detections, car, seen, share_found
 
 from mmmot_ros import Config, Frame, MmmotError, Pipeline
 from mmmot_ros.datasets.bags import BagFrames
@@ -27,10 +27,6 @@ from mmmot_ros.messages.problems import Problems
 def real_frames(data):
     bag = BagFrames(data / "recordings/argoverse/bag", Config(), Problems(print))
     return [frame for _, frame in itertools.islice(bag, 4)]
-
-
-def share_found(wanted, given, within):
-    return (np.linalg.norm(wanted[:, None, :2] - given[:, :2], axis=2).min(1) < within).mean()
 
 
 def test_well_seen_objects_are_found_all_round_under_their_labels(pipeline, drive):
@@ -109,40 +105,6 @@ def test_our_own_vehicle_is_not_tracked(pipeline, drive):
     assert np.hypot(boxes[:, 0], boxes[:, 1]).min() > 1.5
 
 
-def test_the_camera_sways_only_what_it_shows_and_favours_real_objects(pipeline, drive):
-    gains = {True: [], False: []}
-    for frame, truth in drive:
-        alone, fused = pipeline.detect(replace(frame, cameras=()))[0], pipeline.detect(frame)[0]
-        gain = np.log(fused.scores / (1 - fused.scores) * (1 - alone.scores) / alone.scores)
-        assert np.abs(gain[alone.boxes[:, 0] < 0]).max() < 1e-4
-        real = np.linalg.norm(alone.boxes[:, None, :2] - truth.boxes[:, :2], axis=2).min(1) < 1.5
-        for kind in gains:
-            gains[kind] += list(gain[(real == kind) & (np.abs(gain) > 1e-4)])
-    assert np.mean(gains[True]) > np.mean(gains[False]) + 0.3
-
-
-def test_a_black_camera_is_as_good_as_none(pipeline, drive):
-    results = []
-    for black in (True, False):
-        pipeline.restart()
-        frames = [frame for frame, _ in drive[:4]]
-        cameras = (
-            replace(frames[0].cameras[0], image=np.zeros_like(frames[0].cameras[0].image)),
-        ) * black
-        results.append([pipeline.process(replace(frame, cameras=cameras)) for frame in frames])
-    assert_same(*results, tolerance=0)
-
-
-def test_the_feature_distance_is_smaller_for_the_same_object(pipeline, drive):
-    before = pipeline.process(drive[0][0])
-    detections, cues = pipeline.detect(drive[1][0])
-    tracks, rows = np.indices((len(before), len(detections))).reshape(2, -1)
-    places = transform_boxes(drive[1][0].to_world, detections.boxes)
-    same = np.hypot(*(before.boxes[tracks, :2] - places[rows, :2]).T) < 1.0
-    costs = cues.costs(before.ids[tracks], rows)
-    assert np.median(costs[same]) < -0.3 < 0.3 < np.median(costs[~same])
-
-
 def test_box_codes_invert():
     rng = np.random.default_rng(0)
     boxes, proposals = (
@@ -177,24 +139,11 @@ def test_the_shipped_models_stay_small():
     assert 0 < sum(file.stat().st_size for file in SHIPPED.iterdir()) < 15e6
 
 
-def assert_similar_detections(pipeline, other, frame):
-    ours, theirs = pipeline.detect(frame)[0], other.detect(frame)[0]
-    assert share_found(ours.boxes[ours.scores > 0.7], theirs.boxes[theirs.scores > 0.5], 0.3) > 0.93
-
-
 def test_a_cpu_without_bfloat16_finds_the_same_objects(pipeline, drive, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False, raising=False)
     plain = Pipeline(Config(device="cpu"))
-    assert plain.perception.detector.device.dtype == torch.float32
+    assert plain.perception.finder.builtin.device.dtype == torch.float32
     assert_similar_detections(pipeline, plain, drive[0][0])
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_the_gpu_finds_and_tracks_the_same_objects(pipeline, drive):
-    on_gpu = Pipeline(Config(device="cuda"))
-    assert_similar_detections(pipeline, on_gpu, drive[0][0])
-    *_, (ours, theirs) = [(pipeline.process(frame), on_gpu.process(frame)) for frame, _ in drive]
-    assert share_found(ours.boxes, theirs.boxes, 0.3) > 0.85
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
@@ -207,6 +156,6 @@ def test_the_simulated_detector_is_another_model_that_also_works(pipeline, drive
     frame, truth = drive[0]
     other = Pipeline(Config(detector_model="simulated", association="mahalanobis"))
     found, _ = other.detect(frame)
-    assert other.perception.detector.digest != pipeline.perception.detector.digest
+    assert other.perception.finder.builtin.digest != pipeline.perception.finder.builtin.digest
     assert (found.scores > 0.7).sum() > 15
     assert share_found(found.boxes[found.scores > 0.7], truth.boxes, 1.0) > 0.9

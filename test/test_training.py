@@ -64,7 +64,7 @@ def test_fine_tuning_keeps_what_the_shipped_detector_knows(recording, drive, tmp
     )
     detections, _ = Pipeline(Config(detector_model=tmp_path / "d")).detect(drive[0][0])
     assert (detections.scores > 0.8).sum() > 15
-    assert "tracking without cameras" in caplog.text
+    assert "uses the images alone" in caplog.text
     with pytest.raises(MmmotError, match="trained for another detector"):
         Pipeline(Config(detector_model=tmp_path / "d", fusion_model=SHIPPED / "fusion.safetensors"))
 

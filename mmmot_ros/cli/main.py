@@ -74,6 +74,9 @@ def make_parser() -> argparse.ArgumentParser:
         "--start", type=Path, metavar="FILE", help="fine-tune this model, `shipped` or `simulated`"
     )
     train.add_argument("--seed", type=int, default=0)
+
+    export = command("export", "Write the networks as ONNX files.")
+    export.add_argument("--out", type=Path, required=True, metavar="DIR", help="where they go")
     return parser
 
 

@@ -10,16 +10,17 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
 from mmmot_ros.datasets.dataset import Dataset
 from mmmot_ros.datasets.kitti.calibration import read_raw_rig, read_rig
-from mmmot_ros.datasets.kitti.labels import read_object_labels, read_tracklets
+from mmmot_ros.datasets.kitti.labels import read_object_labels, read_tracking_labels, read_tracklets
 from mmmot_ros.datasets.kitti.sensors import PERIOD, read_cameras, read_scan
-from mmmot_ros.datasets.kitti.tracking import KittiTracking
+from mmmot_ros.datasets.kitti.tracking import KittiTracking, sequence_names
 from mmmot_ros.datasets.labels import Truth
 from mmmot_ros.datasets.nuscenes import NuScenes, nuscenes_tables
 from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.frame import Frame
 from mmmot_ros.messages.problems import Problems
 
-#: The consecutive frames of one drive. A lone scan is a drive of one frame.
+#: The consecutive frames of one drive. A lone scan is a drive of one frame. A drive may have
+#: images without scans.
 Drive = Iterator[tuple[Frame, Truth]]
 
 
@@ -41,8 +42,7 @@ def labelled_drives(
     if (root / "label_2").is_dir():
         yield from (_object_frame(root, scan) for scan in sorted(root.glob("velodyne/*.bin")))
     elif (root / "label_02").is_dir():
-        kitti = KittiTracking(root, sequences, None, None, problems)
-        yield from (_with_labels(kitti, name) for name in kitti.lengths)
+        yield from _tracking_drives(root, sequences, problems)
     elif tables := nuscenes_tables(path):
         scenes = NuScenes(tables, sequences, None)
         yield from (_with_labels(scenes, name) for name in scenes.lengths)
@@ -65,6 +65,26 @@ def labelled_cutouts(path: Path) -> Iterator[Cutout]:
             box = truth.boxes[row]
             points = read_scan(file) + box[:3] - (0, 0, box[5] / 2)
             yield Cutout(truth.labels[row], box, points, scene)
+
+
+def _tracking_drives(
+    root: Path, sequences: Sequence[int] | None, problems: Problems
+) -> Iterator[Drive]:
+    filmed = {folder.name for folder in root.glob("image_02/*")}
+    scanned = {folder.name for folder in root.glob("velodyne/*")}
+    for name in sequence_names(root, sequences, filmed | scanned):
+        if name in filmed - scanned:
+            yield _image_frames(root, name)
+        else:
+            yield _with_labels(KittiTracking(root, [int(name)], None, None, problems), name)
+
+
+def _image_frames(root: Path, name: str) -> Drive:
+    rig, folder = read_rig(root / "calib" / f"{name}.txt"), root / "image_02" / name
+    truths = read_tracking_labels(root / "label_02" / f"{name}.txt", rig)
+    for image in sorted(folder.glob("[0-9]*.*")):
+        number = int(image.stem)
+        yield Frame(number * PERIOD, None, read_cameras(folder, image.stem, rig)), truths[number]
 
 
 def _object_frame(root: Path, scan: Path) -> Drive:

@@ -2,32 +2,10 @@
 
 import numpy as np
 
-from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.arrays import Array
 from mmmot_ros.detection.cells import CELL
 
 _TYPICAL_SIZES = np.array([[4.2, 1.75, 1.6], [0.8, 0.65, 1.75], [1.75, 0.6, 1.7]])  # by group
-
-
-@compiled
-def find_peaks(heat: Array, threshold: float, limit: int) -> tuple[Array, Array]:
-    """Return the strongest local maxima of one heatmap: (row, column, group) and their logits."""
-    side, _, groups = heat.shape
-    candidates = np.flatnonzero(heat.ravel() > threshold)
-    peaks = np.empty((len(candidates), 3), np.int64)
-    logits = np.empty(len(candidates))
-    count = 0
-    for place in candidates:
-        row, column, group = place // (groups * side), place // groups % side, place % groups
-        highest = -np.inf
-        for r in range(max(row - 1, 0), min(row + 2, side)):
-            for c in range(max(column - 1, 0), min(column + 2, side)):
-                highest = max(highest, heat[r, c, group])
-        if heat[row, column, group] >= highest:
-            peaks[count, 0], peaks[count, 1], peaks[count, 2] = row, column, group
-            logits[count] = highest
-            count += 1
-    best = np.argsort(-logits[:count], kind="mergesort")[:limit]
-    return peaks[best], logits[best]
 
 
 def _centres(peaks: Array, corners: Array) -> Array:

@@ -1,10 +1,13 @@
 """The detector's networks: centres and rough boxes from above, then refinement from points."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from mmmot_ros.detection.cells import BOX_FEATURES, BOX_POINTS, CELL_FEATURES, POINT_FEATURES
+from mmmot_ros.networks.weights import fill_strictly, read_weights
 
 LABELS = ("car", "truck", "bus", "pedestrian", "cyclist")
 #: Vehicles share one heatmap, so that doubt between car and truck does not halve a score.
@@ -61,15 +64,33 @@ class _Merge(nn.Module):
         ).relu_()
 
 
-def features_at(bev: Tensor, peaks: Tensor) -> Tensor:
-    """Return the 3x3 blocks around (N, 4) sample, row, column and group, as (N, 9 * channels)."""
+def features_at(bev: Tensor, peaks: Tensor, cells: int = 2) -> Tensor:
+    """Return the 3x3 blocks around rows of sample, row and column, as (N, 9 * channels).
+
+    A block of the map is `cells` rows and columns wide.
+    """
     steps = torch.arange(-1, 2, device=peaks.device)
-    samples, channels, side, _ = bev.shape
-    rows = (peaks[:, 1, None, None] // 2 + steps[:, None]).clamp(0, side - 1)
-    columns = (peaks[:, 2, None, None] // 2 + steps).clamp(0, side - 1)
-    blocks = (peaks[:, 0, None, None] * side + rows) * side + columns
-    table = bev.permute(0, 2, 3, 1).reshape(samples * side * side, channels)
-    return table.index_select(0, blocks.flatten()).view(len(peaks), 9 * channels)
+    _, channels, height, width = bev.shape
+    rows = (peaks[:, 1, None, None] // cells + steps[:, None]).clamp(0, height - 1)
+    columns = (peaks[:, 2, None, None] // cells + steps).clamp(0, width - 1)
+    blocks = (peaks[:, 0, None, None] * height + rows) * width + columns
+    table = bev.permute(0, 2, 3, 1).reshape(-1, channels)
+    return table.index_select(0, blocks.flatten()).view(-1, 9 * channels)
+
+
+def find_peaks(heat: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return each heatmap's strongest local maxima, as (row, column, group), and their logits.
+
+    Where there are too few, the rest have a logit far below any other.
+    """
+    samples, side = heat.shape[:2]
+    # Shifted maxima are several times faster than pooling over so few channels.
+    rim = functional.pad(heat, (0, 0, 1, 1, 1, 1), value=-1e3)
+    rows = torch.maximum(torch.maximum(rim[:, :-2], rim[:, 1:-1]), rim[:, 2:])
+    highest = torch.maximum(torch.maximum(rows[:, :, :-2], rows[:, :, 1:-1]), rows[:, :, 2:])
+    logits, places = (heat + 1e3 * (heat - highest).sign()).view(samples, -1).float().topk(count)
+    peaks = [places // (GROUPS * side), places // GROUPS % side, places % GROUPS]
+    return torch.stack(peaks, dim=2), logits
 
 
 class CentreNetwork(nn.Module):
@@ -96,12 +117,11 @@ class CentreNetwork(nn.Module):
         self, features: Tensor, indices: Tensor, samples: int, side: int
     ) -> tuple[Tensor, Tensor]:
         """Return heat logits (samples, side, side, GROUPS), and the features of the 2x2 blocks."""
-        encoded, half = self.encode(features)[: len(indices)], side // 2
+        encoded, half = self.encode(features), side // 2
         rows, columns = indices // side, indices % side
         places = (rows // 2 * half + columns // 2) * 4 + rows % 2 * 2 + columns % 2
-        canvas = encoded.new_zeros(samples * side * side, _CELL_CHANNELS).index_copy_(
-            0, places, encoded
-        )
+        canvas = encoded.new_zeros(samples * side * side, _CELL_CHANNELS)
+        canvas.index_copy_(0, places, encoded[: indices.shape[0]])
         fine = self.fine(canvas.view(samples, half, half, -1).permute(0, 3, 1, 2))
         bev = self.merge(self.coarse(fine), fine)
         heat = self.heat_head(bev.permute(0, 2, 3, 1)).view(samples, half, half, 2, 2 * GROUPS)
@@ -110,7 +130,8 @@ class CentreNetwork(nn.Module):
     def regress(self, features: Tensor, peaks: Tensor) -> Tensor:
         """Return the coded boxes at peaks, from their `features_at`."""
         corner = peaks[:, 1] % 2 * 2 + peaks[:, 2] % 2
-        which = functional.one_hot(corner * GROUPS + peaks[:, 3], 4 * GROUPS).to(features.dtype)
+        kinds = torch.arange(4 * GROUPS, device=peaks.device)
+        which = ((corner * GROUPS + peaks[:, 3])[:, None] == kinds).to(features.dtype)
         return self.box_head(self.box_body(torch.cat([features, which], dim=1))).float()
 
 
@@ -156,7 +177,7 @@ class RefiningNetwork(nn.Module):
     def forward(self, points: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Return coded corrections, and logits for facing +x, for being real and for the label."""
         first, second, third = self.per_point
-        each = second(first(points.flatten(0, 1)))
+        each = second(first(points.flatten(0, 1).to(self.head.weight.dtype)))
         whole = self.body(torch.cat([_highest(third(each)), context.to(each.dtype)], dim=1))
         out = self.head(whole + self.again(each, whole)).float()
         return out[:, :7], out[:, 7], out[:, 8], out[:, 9:]
@@ -170,9 +191,11 @@ class DetectorNetworks(nn.Module):
         self.centres = CentreNetwork()
         self.refine = RefiningNetwork()
 
-    def migrated(self, tensors: dict[str, Tensor], version: int) -> dict[str, Tensor]:
-        """Return a file's tensors as this release names them."""
-        if version >= 2:
-            return tensors
-        # A second look that has not been trained adds exactly nothing.
-        return _SecondLook().state_dict(prefix="refine.again.") | tensors
+
+def load_detector(name: str | Path) -> tuple[DetectorNetworks, str]:
+    """Return the networks in a model file, and their digest."""
+    networks, stored = DetectorNetworks(), read_weights("detector", name)
+    # Version 1 had no second look, and one that has not been trained adds exactly nothing.
+    idle = networks.refine.again.state_dict(prefix="refine.again.") if stored.version < 2 else {}
+    fill_strictly(networks, idle | stored.tensors, f"{stored.path} does not fit the detector")
+    return networks, stored.notes["digest"]

@@ -3,9 +3,10 @@
 import numpy as np
 
 from mmmot_ros.frame import Calibration, Camera, Frame
+from mmmot_ros.objects import Detections
 
 
-def practice_frames() -> list[Frame]:
+def practice_frames(with_boxes: bool) -> list[Frame]:
     """Return frames of car-shaped points on a plane, which take the paths of real ones."""
     rng = np.random.default_rng(0)
     ground = rng.uniform((-40, -40, -1.72), (40, 40, -1.68), (20_000, 3))
@@ -15,5 +16,12 @@ def practice_frames() -> list[Frame]:
     cars = shell * (2.0, 0.85, 0.65) + np.array(places)[:, None]
     forward = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
     calibration = Calibration(np.array([[300, 0, 320], [0, 300, 120], [0, 0, 1.0]]), 640, 240)
-    camera = Camera("practice", calibration, forward, rng.integers(0, 256, (240, 640, 3), np.uint8))
-    return [Frame(stamp, np.vstack([ground, *cars]), (camera,)) for stamp in (-9.0, -8.9)]
+    image = rng.integers(0, 256, (240, 640, 3), np.uint8)
+    camera, points = (
+        Camera("practice", calibration, forward, image, delay=0.05),
+        np.vstack([ground, *cars]),
+    )
+    boxes = Detections([(*place, 4, 1.7, 1.3, 0) for place in places], [0.9] * 12, ["car"] * 12)
+    return [
+        Frame(t, points, (camera,), detections=boxes if with_boxes else None) for t in (-9.0, -8.9)
+    ]

@@ -1,62 +1,21 @@
-"""Cut each box out of the camera that sees it best, and describe the cut-out."""
+"""The image network, which describes what a region shows."""
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.detection.network import convolution
 from mmmot_ros.frame import Camera
-from mmmot_ros.geometry.projection import project_boxes
+from mmmot_ros.fusion.regions import CROP, MAX_REGIONS, Regions
+from mmmot_ros.networks.device import Device
+from mmmot_ros.networks.stages import Port, Stage
 
-CROP = 48  # pixels a side
 IMAGE_FEATURES = 256
-_MIN_SHARE, _MIN_SIDE = 0.4, 6.0  # of a box inside the image; pixels
-_MIN_CONTRAST = 3.0  # grey levels: a black or saturated crop says nothing
-_MARGIN = 0.1  # of the box, on each side
-# From BGR to RGB, less ImageNet's means and over its standard deviations.
-_NORMALISE = np.array([[0, 0, 1, -123.7], [0, 1, 0, -116.3], [1, 0, 0, -103.5]]) / [
-    [58.4],
-    [57.1],
-    [57.4],
-]
-
-
-def crop_boxes(cameras: Sequence[Camera], boxes: Array, limit: int) -> tuple[Array, Array]:
-    """Return the rows of the first `limit` boxes that a camera shows, and their BGR crops."""
-    views = [
-        (camera.image, *project_boxes(camera, boxes))
-        for camera in cameras
-        if camera.image is not None
-    ]
-    rows, crops = [], []
-    if views:
-        shares = np.array(
-            [share * ((cut[:, 2:] - cut[:, :2]).min(1) >= _MIN_SIDE) for _, cut, share in views]
-        )
-        for row in np.flatnonzero(shares.max(0) >= _MIN_SHARE)[:limit]:
-            image, rectangles, _ = views[shares[:, row].argmax()]
-            crop = _crop(image, rectangles[row])
-            if cv2.meanStdDev(crop)[1].max() >= _MIN_CONTRAST:
-                rows.append(row)
-                crops.append(crop)
-    return np.array(rows, np.int64), np.array(crops, np.uint8).reshape(-1, CROP, CROP, 3)
-
-
-def _crop(image: Array, rectangle: Array) -> Array:
-    margin = _MARGIN * (rectangle[2:] - rectangle[:2])
-    (left, top), (right, bottom) = np.maximum(rectangle[:2] - margin, 0), rectangle[2:] + margin + 1
-    # Two halving-like steps cost far less than area averaging, and alias little.
-    larger = cv2.resize(image[int(top) : int(bottom), int(left) : int(right)], (2 * CROP, 2 * CROP))
-    return cv2.resize(larger, (CROP, CROP))
-
-
-def normalised(crops: Array) -> Array:
-    """Return BGR crops as the image network takes them."""
-    rgb = cv2.transform(crops.reshape(-1, CROP, 3).astype(np.float32), _NORMALISE)
-    return rgb.reshape(crops.shape)
+_STRIDE, _SAMPLES = 16, 6  # pixels in a cell of the feature map; samples across a region
 
 
 class _Block(nn.Module):
@@ -82,11 +41,64 @@ class ImageNetwork(nn.Module):
         self.stem = convolution(3, 64, stride=2, size=7)
         self.pool = nn.MaxPool2d(3, 2, 1)
         self.blocks = nn.Sequential(*map(_Block, widths, widths[1:]))
+        self.mean: Tensor
+        self.register_buffer("mean", torch.tensor([123.7, 116.3, 103.5]), persistent=False)
 
-    def forward(self, crops: Tensor) -> Tensor:
-        """Turn (N, CROP, CROP, 3) normalised crops into (N, IMAGE_FEATURES)."""
-        return (
-            self.blocks(self.pool(self.stem(crops.permute(0, 3, 1, 2))).relu_())
-            .float()
-            .mean((2, 3))
+    def feature_map(self, images: Tensor) -> Tensor:
+        """Turn (N, height, width, 3) BGR bytes into (N, IMAGE_FEATURES, rows, columns)."""
+        rgb = (images.to(self.mean.dtype).flip(3) - self.mean) / 57.6  # ImageNet's statistics
+        return self.blocks(self.pool(self.stem(rgb.permute(0, 3, 1, 2))).relu_()).float()
+
+    def forward(self, crops: Tensor) -> tuple[Tensor]:
+        """Return the (N, IMAGE_FEATURES) features of crops."""
+        return (self.feature_map(crops).mean((2, 3)),)
+
+
+class _WholeImage(nn.Module):
+    """RoIAlign as in the paper: on the feature map of the whole image."""
+
+    def __init__(self, network: ImageNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor, rectangles: Tensor) -> tuple[Tensor]:
+        features = self.network.feature_map(image)
+        steps = (torch.arange(_SAMPLES, device=image.device)[:, None] + 0.5) / _SAMPLES
+        x, y = torch.lerp(rectangles[:, None, :2], rectangles[:, None, 2:], steps).unbind(2)
+        x = (2 * x / _STRIDE + 1) / features.shape[3] - 1
+        y = (2 * y / _STRIDE + 1) / features.shape[2] - 1
+        grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=3)
+        samples = functional.grid_sample(
+            features, grid.flatten(1, 2)[None], padding_mode="border", align_corners=False
         )
+        return (samples[0].mean(2).T,)
+
+
+def image_stage(network: ImageNetwork, whole: bool, digest: str) -> Stage:
+    """Return the stage that describes crops, or regions of a whole image."""
+    if whole:
+        image = Port("image", np.zeros((1, 64, 64, 3), np.uint8))
+        rectangles = Port("rectangles", np.zeros((MAX_REGIONS, 4), np.float32), MAX_REGIONS)
+        return Stage("images", _WholeImage(network), (image, rectangles), ("features",), digest)
+    crops = Port("crops", np.zeros((4, CROP, CROP, 3), np.uint8), MAX_REGIONS)
+    return Stage("images", network, (crops,), ("features",), digest)
+
+
+class Describer:
+    """Runs the image network on regions: on their crops, or once on each whole image."""
+
+    def __init__(self, network: ImageNetwork, whole: bool, device: Device, digest: str) -> None:
+        self._whole, self._run = whole, device.prepare(image_stage(network, whole, digest))
+
+    def __call__(self, cameras: Sequence[Camera], regions: Regions) -> Array:
+        """Return the (N, IMAGE_FEATURES) features."""
+        features = np.zeros((len(regions.rows), IMAGE_FEATURES), np.float32)
+        if self._whole:
+            for n in np.unique(regions.cameras):
+                own, image = regions.cameras == n, np.array(cameras[n].image)[None]
+                features[own] = self._run(image, regions.rectangles[own].astype(np.float32))[0][
+                    : own.sum()
+                ]
+        elif len(features):
+            features[:] = self._run(regions.crops)[0][: len(features)]
+        return features

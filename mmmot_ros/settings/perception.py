@@ -11,8 +11,11 @@ class PerceptionSettings:
 
     device: str = setting(
         "auto",
-        "Where the networks run. `auto` takes a GPU if there is one.",
-        choices=("auto", "cpu", "cuda"),
+        "Where the networks run. `auto` takes a GPU if there is one. `tensorrt` needs ONNX files.",
+        choices=("auto", "cpu", "cuda", "tensorrt"),
+    )
+    onnx: str = setting(
+        "", "A folder from `mmmot export`, to run in ONNX Runtime instead of torch."
     )
     threads: int = setting(
         0,
@@ -36,3 +39,21 @@ class PerceptionSettings:
     detection_range: float = setting(
         54.0, "How far the detector looks ahead, behind and to each side.", "m", (8, 160)
     )
+    learned_distance: bool = setting(True, "Add the learned feature distance to the matching cost.")
+    learned_birth: str = setting(
+        "evidence",
+        "`evidence` adds what the image says to a detection's log odds. `probability` replaces "
+        "the score by the birth network's, as in the paper.",
+        choices=("evidence", "probability", "none"),
+    )
+    roi_align: str = setting(
+        "pixels",
+        "For training a new fusion model: cut regions from the image, or from its feature map.",
+        choices=("pixels", "features"),
+    )
+    fused_width: int = setting(72, "Likewise: the fused feature's length.", "", (9, 16384))
+    camera_width: int = setting(
+        96, "Likewise: the fusion perceptron's hidden units.", "", (8, 4096)
+    )
+    head_channels: int = setting(64, "Likewise: the first layer of each head.", "", (8, 1024))
+    head_width: int = setting(32, "Likewise: the second layer of each head.", "", (8, 1024))

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, Record, compiled
-from mmmot_ros.tracking.cues import MAX_CUE
 from mmmot_ros.tracking.kalman import whiten
 from mmmot_ros.tracking.neighbours import neighbours
 from mmmot_ros.tracking.observations import compare
@@ -23,8 +22,10 @@ _RECOVERY_REACH = 0.9  # in the track's own lengths and widths
 
 
 @compiled
-def gated_pairs(tracks: Array, observations: Array, classes: Array, rules: Array) -> Array:
-    """Return the pairs within the gate, ordered by track. A pair is worth matching below cost 0."""
+def gated_pairs(
+    tracks: Array, observations: Array, classes: Array, rules: Array, slack: float
+) -> Array:
+    """Return the pairs within the gate whose cost may be below `slack`, ordered by track."""
     rule = rules[0]
     reach = min(rule.gate, _LIKELY_DISTANCE) if rule.likelihood else rule.gate
     near = _candidates(tracks, observations, reach)
@@ -40,7 +41,7 @@ def gated_pairs(tracks: Array, observations: Array, classes: Array, rules: Array
         if planar > rule.gate**2:
             continue
         cost = _position_cost(track, seen, planar, log_area)
-        if rule.likelihood and min(cost - MAX_CUE, _recovery(track, seen, planar)) >= 0:
+        if rule.likelihood and min(cost - slack, _recovery(track, seen, planar)) >= 0:
             continue
         compare(track, seen, rule, e, S)
         squared = whiten(track.covariance, e, S, seen.size)

@@ -4,15 +4,18 @@ from typing import Protocol
 
 from mmmot_ros.arrays import Array
 
-#: Pairs whose cost is further than this from a match are not shown to the cues.
-MAX_CUE = 1.0
-
 
 class Cues(Protocol):
     """Evidence beyond the boxes, about one frame's detections."""
 
-    def costs(self, ids: Array, rows: Array) -> Array:
-        """Return what to add to the cost of matching each track with the detection in each row."""
+    #: The most by which the cues lower a cost. Pairs further from a match are not shown to them.
+    reach: float
+
+    def costs(self, ids: Array, rows: Array, plain: Array) -> Array:
+        """Return the costs of matching tracks with detections, given those of the boxes alone.
+
+        A pair is worth matching below 0.
+        """
 
     def remember(self, ids: Array, rows: Array) -> None:
         """Learn which tracks live on, in rising order, and each one's detection, or -1."""

@@ -107,11 +107,10 @@ class Tracker:
         if dt <= 0:
             tracks["row"] = -1
             return self._report(Update(dt, pose, moving, seen, tracks))
-        pairs = gated_pairs(tracks, seen, classes, rules)
+        pairs = gated_pairs(tracks, seen, classes, rules, 0.0 if cues is None else cues.reach)
         if cues is not None:
-            pairs["cost"] += cues.costs(
-                tracks["id"][pairs["track"]], seen["row"][pairs["observation"]]
-            )
+            ids, rows = tracks["id"][pairs["track"]], seen["row"][pairs["observation"]]
+            pairs["cost"] = cues.costs(ids, rows, pairs["cost"])
         matches = self._match(pairs, len(tracks), len(seen))
         update_tracks(tracks, seen, matches, moving, rules)
         count_outcomes(tracks, seen, matches, dt)

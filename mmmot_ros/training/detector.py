@@ -1,6 +1,5 @@
 """Train the LiDAR detector."""
 
-import itertools
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,15 +9,16 @@ import torch
 from tqdm import tqdm
 
 from mmmot_ros.datasets.labelled import Cutout, Drive
-from mmmot_ros.detection.network import DetectorNetworks
+from mmmot_ros.detection.network import DetectorNetworks, load_detector
 from mmmot_ros.errors import InputError
+from mmmot_ros.networks.device import Device
+from mmmot_ros.networks.weights import save_weights
 from mmmot_ros.training.bank import Bank, Piece, cutout_pieces, scan_pieces
 from mmmot_ros.training.checkpoints import Checkpoint
 from mmmot_ros.training.crops import CropSampler
 from mmmot_ros.training.detector_loss import detector_losses
 from mmmot_ros.training.optimiser import Optimiser
 from mmmot_ros.training.scans import Scan, prepare_scan, simulated_scans
-from mmmot_ros.weights import Device, load_weights, save_weights
 
 STEPS = 26_000
 CHECKPOINT_STEPS = 250
@@ -42,9 +42,7 @@ def train_detector(
     """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    networks = DetectorNetworks()
-    if start is not None:
-        load_weights(networks, "detector", start)
+    networks = DetectorNetworks() if start is None else load_detector(start)[0]
     share = _SIMULATED_SHARE if drives is not None else 1.0
     sampler = make_sampler(rng, drives, cutouts, 1 + int(share * steps / _STEPS_PER_SCAN))
     networks.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -87,7 +85,8 @@ def make_sampler(
     weights: list[float] = []
     pieces: list[Piece] = []
     for drive in tqdm(drives or (), "reading", unit=" drives"):
-        own = [scan for scan in itertools.starmap(prepare_scan, drive) if len(scan.points)]
+        prepared = (prepare_scan(*pair) for pair in drive if pair[0].points is not None)
+        own = [scan for scan in prepared if len(scan.points)]
         for number, scan in enumerate(own):
             # Consecutive scans repeat each other: a drive counts as the square root of its length.
             weights.append(scan.coverage / len(own) ** 0.5)

@@ -15,11 +15,16 @@ from mmmot_ros.detection.coding import (
     decode_boxes,
     encode_boxes,
     encode_corrections,
+)
+from mmmot_ros.detection.network import (
+    GROUP_OF_LABEL,
+    GROUPS,
+    DetectorNetworks,
+    features_at,
     find_peaks,
 )
-from mmmot_ros.detection.network import GROUP_OF_LABEL, GROUPS, DetectorNetworks, features_at
+from mmmot_ros.networks.stages import padded
 from mmmot_ros.training.crops import SIDE, Crop
-from mmmot_ros.weights import padded
 
 _GROUP = np.array(GROUP_OF_LABEL)
 _PEAKS = 18  # the strongest of each crop go on to the second stage, which mines hard negatives
@@ -46,10 +51,8 @@ def detector_losses(
     wanted = np.stack([_heatmap(crop.boxes, _GROUP[crop.classes], crop.corner) for crop in crops])
     losses = {"heat": _focal_loss(heat, tensor(wanted))}
 
-    places = [
-        _places(rng, n, crop, own)
-        for n, (crop, own) in enumerate(zip(crops, heat.detach().cpu().numpy(), strict=True))
-    ]
+    strongest, logits = (part.cpu().numpy() for part in find_peaks(heat.detach(), _PEAKS))
+    places = [_places(rng, n, crop, strongest[n, logits[n] > -5]) for n, crop in enumerate(crops)]
     peaks = padded(np.concatenate(places), 32)
     peaks = peaks[np.argsort(peaks[:, 0], kind="stable")]
     corners = np.array([crop.corner for crop in crops])[peaks[:, 0]]
@@ -127,9 +130,8 @@ def _heatmap(boxes: Array, groups: Array, corner: Array) -> Array:
     return heat
 
 
-def _places(rng: np.random.Generator, sample: int, crop: Crop, heat: Array) -> Array:
+def _places(rng: np.random.Generator, sample: int, crop: Crop, peaks: Array) -> Array:
     """Return sample, row, column and group of the strongest peaks and of cells near centres."""
-    peaks, _ = find_peaks(heat, max(np.partition(heat.ravel(), -400)[-400], -5.0) - 1e-3, _PEAKS)
     cells = (crop.boxes[:, 1::-1] - crop.corner[::-1]) / CELL + rng.normal(
         0, 0.45, (len(crop.boxes), 2)
     )

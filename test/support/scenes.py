@@ -51,3 +51,12 @@ def assert_same(first, second, tolerance=1e-9):
             np.testing.assert_allclose(getattr(a, name), getattr(b, name), atol=tolerance, rtol=0)
         np.testing.assert_allclose(a.boxes[:, :6], b.boxes[:, :6], atol=tolerance, rtol=0)
         np.testing.assert_allclose(np.sin((a.boxes[:, 6] - b.boxes[:, 6]) / 2), 0, atol=tolerance)
+
+
+def share_found(wanted, given, within):
+    return (np.linalg.norm(wanted[:, None, :2] - given[:, :2], axis=2).min(1) < within).mean()
+
+
+def assert_similar_detections(pipeline, other, frame):
+    ours, theirs = pipeline.detect(frame)[0], other.detect(frame)[0]
+    assert share_found(ours.boxes[ours.scores > 0.7], theirs.boxes[theirs.scores > 0.5], 0.3) > 0.93

@@ -19,8 +19,9 @@ from mmmot_ros.detection.public.pillars import (
     suppress,
 )
 from mmmot_ros.detection.public.sweeps import Sweeps
-from mmmot_ros.errors import ConfigError, ModelError, optional_import
+from mmmot_ros.errors import ModelError
 from mmmot_ros.frame import Frame
+from mmmot_ros.networks.sessions import open_session
 from mmmot_ros.objects import Detections, our_label
 
 _OUTPUTS = ("heatmap", "reg", "height", "dim", "rot", "vel")
@@ -120,17 +121,7 @@ def _apart(boxes: Array, best_first: Array) -> Array:
 
 def _session(path: Path, config: Config, shapes: dict[str, Any]) -> Any:
     """Open a model whose named inputs and outputs must end in these shapes."""
-    runtime = optional_import("onnxruntime", "Autoware's detector")
-    on_gpu = config.device != "cpu" and "CUDAExecutionProvider" in runtime.get_available_providers()
-    if config.device == "cuda" and not on_gpu:
-        raise ConfigError("device is cuda, but ONNX Runtime has no CUDA; install onnxruntime-gpu")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = config.threads
-    try:
-        providers = ["CUDAExecutionProvider"] * on_gpu + ["CPUExecutionProvider"]
-        session = runtime.InferenceSession(str(path), options, providers)
-    except Exception as error:  # ONNX Runtime's errors share no base
-        raise ModelError(f"cannot load {path}: {error}") from error
+    session = open_session(path, config.device, config.threads, {})
     found = {port.name: port.shape for port in (*session.get_inputs(), *session.get_outputs())}
     for name, shape in shapes.items():
         if name not in found:

@@ -7,6 +7,8 @@ import torch
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
+from mmmot_ros.detection.found import Found
+from mmmot_ros.detection.network import features_at
 from mmmot_ros.detection.public.locating import locate_model
 from mmmot_ros.detection.public.pcdet_networks import CENTRE_GROUPS, CentrePillars, PointPillars
 from mmmot_ros.detection.public.pillars import (
@@ -20,9 +22,10 @@ from mmmot_ros.detection.public.pillars import (
 from mmmot_ros.detection.public.sweeps import Sweeps
 from mmmot_ros.errors import ModelError
 from mmmot_ros.frame import Frame
-from mmmot_ros.geometry.poses import planar_pose
+from mmmot_ros.geometry.poses import invert, planar_pose, transform_points
+from mmmot_ros.networks.device import Device
+from mmmot_ros.networks.weights import digest_of, fill_strictly
 from mmmot_ros.objects import Detections
-from mmmot_ros.weights import Device, fill_strictly
 
 _KITTI = Grid(np.array([0, -39.68, -3]), np.array([69.12, 39.68, 1]), np.array([0.16, 0.16, 4]))
 _NUSCENES = Grid(np.array([-51.2, -51.2, -5]), np.array([51.2, 51.2, 3]), np.array([0.2, 0.2, 8]))
@@ -42,7 +45,7 @@ class OpenPcdetDetector:
         self._anchored = any(name.startswith("dense_head.conv_") for name in state)
         self._network = PointPillars() if self._anchored else CentrePillars()
         fill_strictly(self._network, state, f"{path} does not fit {type(self._network).__name__}")
-        self._device = Device(config.device, config.threads)
+        self.digest, self._device = digest_of(state), Device(config)
         self._device.dtype = torch.float32  # narrower floats would round the coordinates
         self._device.freeze(self._network)
         # KITTI's ground lies 1.6 m below its origin. nuScenes' LiDAR is 1.84 m up, with y forward.
@@ -52,9 +55,13 @@ class OpenPcdetDetector:
             else Sweeps(10, planar_pose(0, 0, -1.84, np.pi / 2))
         )
 
-    @torch.inference_mode()
     def __call__(self, frame: Frame) -> Detections:
         """Return a frame's detections."""
+        return self.find(frame).detections
+
+    @torch.inference_mode()
+    def find(self, frame: Frame) -> Found:
+        """Return a frame's detections with the backbone's features around each."""
         points, to_lidar = self._sweeps.add(frame)
         device, grid = self._device, _KITTI if self._anchored else _NUSCENES
         if self._anchored:
@@ -67,10 +74,15 @@ class OpenPcdetDetector:
         canvas = encoded.new_zeros(grid.shape[0] * grid.shape[1], 64).index_copy_(
             0, device.put(pillars.cells), encoded
         )
-        maps = [
-            device.get(part[0])
-            for part in self._network(canvas.view(1, *grid.shape, 64).permute(0, 3, 1, 2))
-        ]
+        bev = self._network.backbone_2d(canvas.view(1, *grid.shape, 64).permute(0, 3, 1, 2))
+        detections = self._decode([device.get(part[0]) for part in self._network(bev)], to_lidar)
+        centres = transform_points(invert(to_lidar), detections.boxes[:, :3])
+        places = ((centres - grid.lower) / (grid.upper - grid.lower))[:, 1::-1] * bev.shape[2:]
+        blocks = np.column_stack([np.zeros(len(places)), places]).astype(np.int64)
+        features = device.get(features_at(bev, device.put(blocks), cells=1))
+        return Found(detections, np.arange(len(detections)), features)
+
+    def _decode(self, maps: list[Array], to_lidar: Array) -> Detections:
         if self._anchored:
             return in_lidar_frame(to_lidar, *_decode_anchors(*maps), None)
         decoded = zip(*map(_decode_centres, maps, CENTRE_GROUPS), strict=True)

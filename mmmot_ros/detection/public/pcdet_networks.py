@@ -97,9 +97,8 @@ class PointPillars(nn.Module):
             conv_dir_cls=nn.Conv2d(384, 12, 1),
         )
 
-    def forward(self, canvas: Tensor) -> list[Tensor]:
-        """Return the three maps."""
-        features = self.backbone_2d(canvas)
+    def forward(self, features: Tensor) -> list[Tensor]:
+        """Return the three maps, from the backbone's."""
         return [head(features) for head in self.dense_head.values()]
 
 
@@ -127,8 +126,8 @@ class CentrePillars(nn.Module):
         ]
         self.dense_head = _named(shared_conv=convolution(384), heads_list=nn.ModuleList(heads))
 
-    def forward(self, canvas: Tensor) -> list[Tensor]:
+    def forward(self, features: Tensor) -> list[Tensor]:
         """Return for each group its heat logits and then CENTRE_OUTPUTS, stacked as channels."""
-        shared = self.dense_head["shared_conv"](self.backbone_2d(canvas))
+        shared = self.dense_head["shared_conv"](features)
         heads = self.dense_head["heads_list"].children()
         return [torch.cat([branch(shared) for branch in head.children()], dim=1) for head in heads]

@@ -1,0 +1,94 @@
+"""Find each box in the camera that shows it best, and cut it out."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.frame import Camera
+from mmmot_ros.geometry.projection import project_boxes, rectangle_areas, rectangle_overlaps
+from mmmot_ros.objects import Detections
+
+CROP = 48  # pixels a side
+MAX_REGIONS = 64
+#: A camera's identity is the sixth of the circle that it faces, which carries over between rigs.
+DIRECTIONS = 6
+COVER, VIEW_FEATURES = DIRECTIONS, DIRECTIONS + 3
+_MIN_SHARE, _MIN_SIDE = 0.4, 6.0  # of a box inside the image; pixels
+_MIN_CONTRAST = 3.0  # grey levels: a black or saturated crop says nothing
+_MARGIN = 0.1  # of the box, on each side
+
+
+class Regions(NamedTuple):
+    """The boxes that a camera shows, one in each row."""
+
+    rows: Array  # of the detections
+    cameras: Array  # indices
+    rectangles: Array  # with their margins
+    crops: Array  # (N, CROP, CROP, 3) BGR
+    #: The camera's identity, and how hidden, how cut off and how large the box is.
+    views: Array
+
+
+def find_regions(
+    cameras: Sequence[Camera], detections: Detections, mount: Array, velocities: Array | None = None
+) -> Regions:
+    """Return the regions of the best detections. Each moves on to the time of the image."""
+    boxes, scores = detections.boxes, detections.scores
+    rectangles = np.zeros((len(cameras), len(boxes), 4))
+    shares = np.zeros((len(cameras) + 1, len(boxes)))
+    for n, camera in enumerate(cameras):
+        moved = boxes.copy()
+        if velocities is not None:
+            moved[:, :3] += velocities * camera.delay
+        rectangles[n], shares[n] = project_boxes(camera, moved)
+        shares[n] *= (rectangles[n, :, 2:] - rectangles[n, :, :2]).min(1) >= _MIN_SIDE
+    shown = np.flatnonzero(shares.max(0) >= _MIN_SHARE)
+    rows = shown[np.argsort(-scores[shown], kind="stable")][:MAX_REGIONS]
+    own = shares.argmax(0)[rows]
+
+    views = np.zeros((len(rows), VIEW_FEATURES), np.float32)
+    ranges = np.hypot(boxes[:, 0], boxes[:, 1])
+    for n in np.unique(own):
+        x, y, _ = mount[:3, :3] @ cameras[n].extrinsic[2, :3]
+        views[own == n, round(math.atan2(y, x) * DIRECTIONS / (2 * np.pi)) % DIRECTIONS] = 1
+        views[own == n, COVER] = covers(rectangles[n], ranges, scores, rows[own == n])
+    chosen = rectangles[own, rows]
+    views[:, COVER + 1] = 1 - shares[own, rows]
+    views[:, COVER + 2] = np.log(np.minimum(chosen[:, 3] - chosen[:, 1], 2 * CROP) / CROP)
+
+    chosen, crops = widened(chosen), np.empty((len(rows), CROP, CROP, 3), np.uint8)
+    for crop, n, rectangle in zip(crops, own, chosen, strict=True):
+        crop[:] = roi_align(np.asarray(cameras[n].image), rectangle, CROP)
+    clear = np.array([cv2.meanStdDev(crop)[1].max() >= _MIN_CONTRAST for crop in crops], bool)
+    return Regions(rows[clear], own[clear], chosen[clear], crops[clear], views[clear])
+
+
+def covers(rectangles: Array, ranges: Array, chances: Array, rows: Array) -> Array:
+    """Return the expected share of some rectangles that the nearer ones hide."""
+    own = rectangles[rows]
+    shares = rectangle_overlaps(own, rectangles) / (rectangle_areas(own)[:, None] + 1e-6)
+    return np.minimum((shares * (ranges < ranges[rows, None])) @ chances, 1)
+
+
+def widened(rectangles: Array, margin: float = _MARGIN) -> Array:
+    """Return rectangles with a share of their size added on each side."""
+    added = margin * (rectangles[..., 2:] - rectangles[..., :2])
+    return rectangles + np.concatenate([-added, added], axis=-1)
+
+
+def roi_align(image: Array, rectangle: Array, side: int) -> Array:
+    """Return a square in which each pixel is the mean of four bilinear samples of a rectangle."""
+    left, top, right, bottom = rectangle
+    dx, dy = (right - left) / (2 * side), (bottom - top) / (2 * side)
+    samples = cv2.warpAffine(
+        image,
+        np.array([[dx, 0, left + dx / 2], [0, dy, top + dy / 2]]),
+        (2 * side, 2 * side),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    return cv2.resize(samples, (side, side))

@@ -1,0 +1,58 @@
+"""A stage is one network call from arrays to arrays, whose shapes depend on nothing in the data."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import nn
+
+from mmmot_ros.arrays import Array
+
+#: Runs a stage. Floats come back as float32.
+Run = Callable[..., Sequence[Array]]
+
+
+class Port(NamedTuple):
+    """One input of a stage."""
+
+    name: str
+    example: Array  # its length is the step in which inputs are padded
+    most: int = 0  # rows; 0 if the shape is fixed
+
+
+class Stage(NamedTuple):
+    """A network, with all that padding, capturing and exporting it need to know."""
+
+    name: str
+    network: nn.Module
+    inputs: tuple[Port, ...]
+    outputs: tuple[str, ...]
+    digest: str  # tells its weights and settings from any others
+
+    def padded(self, arrays: Sequence[Array], doubling: bool) -> list[Array]:
+        """Repeat rows up to a round count, since each new shape needs its own kernels."""
+        return [
+            padded(array, len(port.example), doubling) if port.most else array
+            for array, port in zip(arrays, self.inputs, strict=True)
+        ]
+
+    def examples(self) -> list[list[Array]]:
+        """Return inputs of every size that doubling can give, smallest first."""
+        doublings = max(_doublings(port.most, len(port.example)) for port in self.inputs)
+        return [
+            [
+                padded(port.example, len(port.example) << n) if port.most else port.example
+                for port in self.inputs
+            ]
+            for n in range(doublings + 1)
+        ]
+
+
+def _doublings(count: int, step: int) -> int:
+    return max(-(-count // step) - 1, 0).bit_length()
+
+
+def padded(rows: Array, step: int, doubling: bool = False) -> Array:
+    """Repeat rows up to a multiple of a step or, with `doubling`, to the step times 1, 2, 4..."""
+    steps = 1 << _doublings(len(rows), step) if doubling else max(-(-len(rows) // step), 1)
+    return np.resize(rows, (steps * step, *rows.shape[1:]))
