@@ -73,6 +73,12 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--start", type=Path, metavar="FILE", help="fine-tune this model, `shipped` or `simulated`"
     )
+    train.add_argument(
+        "--teacher",
+        type=Path,
+        metavar="FILE",
+        help="a detector that finds the parked vehicles which the labels lack",
+    )
     train.add_argument("--seed", type=int, default=0)
 
     export = command("export", "Write the networks as ONNX files.")

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from mmmot_ros.cli.shared import config_from, printed_problems
 from mmmot_ros.datasets.labelled import Drive, labelled_cutouts, labelled_drives
+from mmmot_ros.detection.detector import Detector
 from mmmot_ros.networks.device import Device
 from mmmot_ros.training import detector, fusion
+from mmmot_ros.training.teacher import with_doubts
 
 
 def run(options: argparse.Namespace) -> None:
@@ -15,9 +17,12 @@ def run(options: argparse.Namespace) -> None:
     if options.part == "detector":
         config = config.updated({"images": "none"})
 
+    teacher = options.teacher and Detector(config.updated({"detector_model": options.teacher}))
+
     def drives() -> Iterator[Drive]:
         for path in options.inputs:
-            yield from labelled_drives(path, options.sequences, config, problems)
+            for drive in labelled_drives(path, options.sequences, config, problems):
+                yield with_doubts(drive, teacher) if teacher else drive
 
     if options.part == "detector":
         losses = detector.train_detector(

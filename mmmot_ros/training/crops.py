@@ -15,7 +15,7 @@ from mmmot_ros.training.scans import Scan
 SIDE = 72  # cells
 _HALF = SIDE * CELL / 2
 _TRIES = np.repeat(
-    np.arange(CLUTTER + 1), (22, 2, 1, 7, 3, 12)
+    np.arange(CLUTTER + 1), (22, 2, 1, 9, 3, 12)
 )  # pieces offered to a crop, by class
 _GROUP_SHARE = 0.7  # of the crops are also offered whole groups of objects
 _BEAM_SPACING = math.radians(0.42)

@@ -9,6 +9,7 @@ from mmmot_ros.geometry.boxes import footprint_contains, footprints_overlap
 
 _COLUMNS, _ROWS = 1200, 96  # of the depth buffer
 _TOP, _ROW_HEIGHT = 0.2, 0.0085  # as the tangent of elevation
+_MIN_SEEN = 0.12  # of a piece's points
 _CLEARANCE = 0.15  # m between footprints
 _TILE, _TILES = 0.25, 640  # the map of obstacles
 
@@ -128,7 +129,7 @@ def paste(
             if 2 * distance < depth[pixel] + 1:
                 all_points[end], all_owners[end], all_pixels[end] = cloud[n], box_count, pixel
                 end += 1
-        if end - count < max(4, 0.3 * len(cloud)):
+        if end - count < max(4, _MIN_SEEN * len(cloud)):
             continue
         for n in range(count, end):
             distance = math.hypot(all_points[n, 0], all_points[n, 1])

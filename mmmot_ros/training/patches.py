@@ -9,6 +9,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.datasets.labelled import Drive
 from mmmot_ros.fusion.regions import CROP, covers, roi_align, widened
+from mmmot_ros.geometry.boxes import containing_box
 from mmmot_ros.geometry.projection import project_boxes, rectangle_areas, rectangle_overlaps
 from mmmot_ros.objects import VEHICLES
 
@@ -16,6 +17,7 @@ BACKGROUND, VEHICLE, PERSON = range(3)
 _KINDS = dict.fromkeys(VEHICLES, VEHICLE) | dict.fromkeys(("pedestrian", "cyclist"), PERSON)
 _SIDE, _CONTEXT = 80, 0.35  # pixels of a patch; its margin, as a share of the box
 _BACKGROUND_TRIES, _LONE_TRIES = 12, 150  # in each image of a drive, and in a drive's first
+_MIN_POINTS = 8
 _MAX_LAG = 6  # images between two views of an object
 
 
@@ -31,12 +33,16 @@ class Picture(NamedTuple):
 def pictures_of(drive: Drive) -> Iterator[Picture]:
     """Yield a drive's images, with its 3D labels projected into them."""
     for frame, truth in drive:
+        reached = np.ones(len(truth.ids), bool)  # what the LiDAR misses stands behind something
+        if frame.points is not None and frame.cameras:
+            owners = containing_box(frame.points, truth.boxes, 0.0)
+            reached = np.bincount(owners + 1, minlength=len(reached) + 1)[1:] >= _MIN_POINTS
         for camera in frame.cameras:
             if camera.image is not None:
                 rectangles, shares = project_boxes(camera, truth.boxes)
                 ranges, everything = np.hypot(*truth.boxes[:, :2].T), np.arange(len(shares))
                 hidden = covers(rectangles, ranges, np.ones(len(shares)), everything)
-                clear = (shares > 0.4) & (hidden < 0.7) & (ranges < 70)
+                clear = (shares > 0.4) & (hidden < 0.7) & reached
                 kinds = np.where(clear, [_KINDS.get(label, -1) for label in truth.labels], -1)
                 unknown = np.full(len(truth.unlabelled), -1)
                 yield Picture(
