@@ -11,6 +11,7 @@ OPTIONAL = [
     "open3d>=0.18; sys_platform != 'linux' or platform_machine != 'x86_64'",
     "onnxruntime>=1.16",  # Autoware's detector
     "trackeval>=1.3",  # scores
+    "kiss-icp>=1.2.3",  # ego motion without odometry
     "huggingface_hub>=0.20",  # models from the hub
 ]
 
@@ -29,9 +30,11 @@ setup(
         (f"share/{NAME}/config", glob("config/*.*")),
     ],
     install_requires=[
+        "lz4>=3.1",
         "numba>=0.57",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
+        "pillow>=9",
         "pyyaml>=5.4",
         "rosbags>=0.11.7",
         "rosbags-image>=0.10.4",
@@ -39,6 +42,7 @@ setup(
         "scipy>=1.8",
         "torch>=2.2",
         "tqdm>=4.57",
+        "zstandard>=0.17",
     ],
     extras_require={"all": OPTIONAL, "test": ["pytest"]},
     entry_points={

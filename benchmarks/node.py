@@ -16,8 +16,8 @@ import rclpy
 from common import data_folder, header, row
 from rosgraph_msgs.msg import Clock
 
-from mmmot_ros.drawing.markers import MARKERS
 from mmmot_ros.messages.headers import SECOND, stamp_of
+from mmmot_ros.messages.markers import MARKERS
 from mmmot_ros.messages.tracks import DETECTIONS, TRACKED_OBJECTS
 from mmmot_ros.nodes.messages import message_class
 

@@ -1,6 +1,7 @@
 """The errors that users are meant to read. Each names its cause in one line."""
 
 import importlib
+import sys
 from typing import Any
 
 
@@ -18,6 +19,15 @@ class ConfigError(MmmotError, ValueError):
 
 class ModelError(MmmotError):
     """A model file or a profile cannot be loaded."""
+
+
+def missing_library(error: ModuleNotFoundError) -> str:
+    """Say what to do about a library that the package needs."""
+    return (
+        f"{error.name} is not installed for {sys.executable}, which runs this program. Install it "
+        "with that Python's pip. If it lives in a virtual environment, activate that, remove "
+        "build/ and install/, and build again with `python -m colcon build`"
+    )
 
 
 def optional_import(name: str, purpose: str) -> Any:

@@ -1,13 +1,15 @@
 """Where the shipped models are, and how results are written without harming earlier ones."""
 
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mmmot_ros.errors import InputError
 
 SHIPPED = Path(__file__).parent / "models"
+INCOMPLETE, _MARK = "incomplete", "INCOMPLETE"
 
 
 @contextmanager
@@ -46,6 +48,55 @@ def _check_replaceable(old: Path, new: Path) -> None:
                 raise InputError(
                     f"{old} holds {entry.name}, which is no earlier result; choose another --out"
                 )
+
+
+@contextmanager
+def resulting(folder: Path, worth_keeping: Callable[[], bool]) -> Iterator[Path]:
+    """As `staging`, but what a failed block has written is kept, in the subfolder `incomplete`."""
+    kept = folder / INCOMPLETE
+    with staging(folder) as new:
+        (new / _MARK).touch()  # now, since the disk may be full later
+        try:
+            yield new
+        except BaseException as error:
+            if worth_keeping():
+                with suppress(OSError):
+                    if isinstance(error, OSError):
+                        _drop_torn_frames(new)
+                    _remove_incomplete(kept)
+                    new.rename(kept)
+            raise
+        (new / _MARK).unlink()
+    _remove_incomplete(kept)
+
+
+def is_incomplete(folder: Path) -> bool:
+    """Say whether a folder holds the results of a run that did not finish."""
+    return (folder / _MARK).is_file()
+
+
+def check_complete(folder: Path) -> None:
+    """Refuse the results of a run that did not finish."""
+    if is_incomplete(folder):
+        raise InputError(f"{folder} holds the results of a run that did not finish; track again")
+
+
+def _remove_incomplete(folder: Path) -> None:
+    if is_incomplete(folder):
+        shutil.rmtree(folder)
+
+
+def _drop_torn_frames(folder: Path) -> None:
+    """Cut off the last frame of the table that was being written, since it may lack rows."""
+    tables = [file for file in folder.iterdir() if file.suffix in (".csv", ".txt")]
+    for table in sorted(tables, key=lambda file: file.stat().st_mtime_ns)[-1:]:
+        with table.open("r+b") as file:
+            end, start, number = 0, 0, b""
+            for line in file:
+                if line.endswith(b"\n") and line.replace(b",", b" ").split()[:1] != [number]:
+                    start, number = end, b"".join(line.replace(b",", b" ").split()[:1])
+                end += len(line)
+            file.truncate(start if number.isdigit() else end)
 
 
 @contextmanager

@@ -32,7 +32,7 @@ MOUNTS = transforms(
     0,
     "base_link",
     lidar=planar_pose(1, 0, 2, 0),
-    optical=planar_pose(2, 0, 1, 0),
+    optical=np.array([[0, 0, 1, 2], [-1, 0, 0, 0], [0, -1, 0, 1], [0, 0, 0, 1.0]]),
     rear=planar_pose(-3, 0, 2, 0),
 )
 
@@ -99,7 +99,7 @@ def test_each_cloud_gets_the_nearest_image_and_its_pose_whatever_the_delays(
     for scan, shot, (_, bundle) in zip(scans, image_times(bundles), bundles, strict=True):
         assert abs(shot - scan) == min(abs(other - scan) for other in shots)
         assert bundle.place.pose[0, 3] == pytest.approx(scan / 100)
-        assert bundle.images[0].pose[0, 3] == pytest.approx(-1 - (shot - scan) / 100)
+        assert bundle.images[0].pose[2, 3] == pytest.approx(-1 - (shot - scan) / 100)
     assert not warnings
 
 
@@ -150,7 +150,7 @@ def test_without_odometry_tracking_runs_in_the_vehicles_frame_and_says_so():
         ("base_link", None)
     }
     assert [bundle.index for time, bundle in bundles if time > 100 * bundle.index] == [0, 1]
-    assert len(warnings) == 1 and "no odometry" in warnings[0]
+    assert not warnings and "no fixed frame above 'base_link'" in str(bundles[0][1].place.lack)
 
 
 def test_poses_on_another_clock_are_not_used_and_the_offset_is_named():
@@ -164,7 +164,7 @@ def test_poses_on_another_clock_are_not_used_and_the_offset_is_named():
         late + clouds(range(0, 900, 100)), Inputs("/points", (), {}, INPUTS.transforms)
     )
     assert {bundle.place.world_frame for _, bundle in bundles} == {"base_link"}
-    assert len(warnings) == 1 and "the poses in 'odom' are 8.00 s" in warnings[0]
+    assert not warnings and "the poses in 'odom' are 8.00 s" in str(bundles[0][1].place.lack)
 
 
 def test_a_cloud_in_the_world_frame_is_brought_to_the_vehicle():

@@ -200,7 +200,10 @@ def test_a_failed_run_leaves_the_earlier_result_whole(tmp_path, monkeypatch, fai
 
     monkeypatch.setattr(Pipeline, "process", failing)
     refusal("track", bag, "--set", "output_frame=base_link", "--out", out)
-    assert contents(out) == before
+    assert contents(out).items() > before.items()
+    assert [row["frame"] for row in rows(out / "incomplete")] == list(
+        map(str, range(10 + isinstance(failure, KeyboardInterrupt)))
+    )
 
 
 def test_results_replace_only_earlier_results(tmp_path):

@@ -9,8 +9,8 @@ from support.bags import detection_message, objects_message, read_messages, writ
 from support.commands import mmmot, rows
 from support.scenes import car
 
-from mmmot_ros.drawing.markers import MARKERS
 from mmmot_ros.messages.headers import SECOND, stamp_of
+from mmmot_ros.messages.markers import MARKERS
 from mmmot_ros.messages.topics import CLOUD, IMAGE
 from mmmot_ros.messages.tracks import DETECTIONS, TRACKED_OBJECTS
 

@@ -6,12 +6,13 @@ from support.bags import detection_message, objects_message
 from support.scenes import NOTHING, car, run, seen
 
 from mmmot_ros import MmmotError
-from mmmot_ros.drawing.markers import marker_array
-from mmmot_ros.drawing.style import Trails
 from mmmot_ros.messages.definitions import bag_message as make
 from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.detections import read_detections
-from mmmot_ros.messages.tracks import DETECTIONS, detection_array, make_header, tracked_objects
+from mmmot_ros.messages.markers import marker_array
+from mmmot_ros.messages.style import Trails
+from mmmot_ros.messages.tracks import DETECTIONS, make_header, tracked_objects
+from mmmot_ros.messages.vision import detection_array
 
 HEADER = make_header(make, 10**9, "odom")
 
@@ -30,9 +31,7 @@ def test_our_definition_has_the_type_hash_of_vision_msgs():
 
 def test_tracks_survive_as_a_detection_array():
     tracks = northbound()[-1]
-    message = typestore().deserialize_cdr(
-        typestore().serialize_cdr(detection_array(make, HEADER, tracks), DETECTIONS), DETECTIONS
-    )
+    message = typestore().deserialize_cdr(detection_array(10**9, "odom", tracks).data, DETECTIONS)
     back = read_detections(message, pytest.fail)
     np.testing.assert_allclose(back.boxes, tracks.boxes)
     assert (message.detections[0].id, back.labels, back.scores[0]) == (

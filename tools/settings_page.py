@@ -3,6 +3,7 @@
 from dataclasses import fields
 
 from mmmot_ros import Config
+from mmmot_ros.settings.live import LIVE
 
 HEAD = """# Settings
 
@@ -16,10 +17,11 @@ Each setting has one name everywhere:
 | Python | `Config(gate=9)`, or `Config.load(FILE)` |
 
 A file holds plain `name: value` lines, or is a ROS parameter file for `/**` or `mmmot`.
-Settings cannot be changed while a node runs. `tools/settings_page.py` writes this page.
+Those marked live can be changed while the node runs, as in `ros2 param set /mmmot gate 9`.
+`tools/settings_page.py` writes this page.
 
-| Name | Default | Values | Meaning |
-| --- | --- | --- | --- |"""
+| Name | Default | Values | Live | Meaning |
+| --- | --- | --- | --- | --- |"""
 
 
 def main() -> None:
@@ -31,7 +33,8 @@ def main() -> None:
         values = ", ".join(f"`{choice}`" for choice in about["choices"])
         if about["limits"]:
             values = f"{about['limits'][0]} to {about['limits'][1]} {about['unit']}".strip()
-        print(f"| `{setting.name}` | {shown} | {values} | {about['text']} |")
+        live = "yes" if setting.name in LIVE else ""
+        print(f"| `{setting.name}` | {shown} | {values} | {live} | {about['text']} |")
 
 
 if __name__ == "__main__":

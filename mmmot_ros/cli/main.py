@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from mmmot_ros.cli.data_options import add_inputs, add_scored, add_sequences, count
-from mmmot_ros.errors import MmmotError
+from mmmot_ros.errors import MmmotError, missing_library
 from mmmot_ros.memory import keep_freed_memory
 
 
@@ -95,6 +95,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         importlib.import_module(f"mmmot_ros.cli.{options.command}").run(options)
     except (MmmotError, OSError) as error:
         print(f"mmmot: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        print(f"mmmot: {missing_library(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("mmmot: interrupted", file=sys.stderr)

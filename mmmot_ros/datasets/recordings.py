@@ -6,21 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmmot_ros.config import Config
-from mmmot_ros.datasets.bags import BagFrames, bag_records, bag_writer, find_bag, open_bag
+from mmmot_ros.datasets.bags import BagFrames, bag_messages, find_bag
 from mmmot_ros.datasets.dataset import Dataset, Step, Tracked
 from mmmot_ros.datasets.detection_files import stack_detections
 from mmmot_ros.datasets.labels import BOX_COLUMNS, Truth, find_labels, read_boxes, read_labels
+from mmmot_ros.datasets.storage import Bag
 from mmmot_ros.datasets.tables import read_columns
+from mmmot_ros.datasets.track_bags import TRACKS_TOPIC, track_bag_writer
 from mmmot_ros.errors import InputError
+from mmmot_ros.files import check_complete
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.messages.definitions import bag_message
 from mmmot_ros.messages.headers import SECOND, frame_of
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.messages.tracks import detection_array, make_header, tracked_objects
 from mmmot_ros.objects import Detections, Tracks, our_label
 
 COLUMNS = ("frame", "stamp", "id", "label", "score", *BOX_COLUMNS, "vx", "vy", "vz", "occluded")
-_TRACKS_TOPIC, _OBJECTS_TOPIC = "/mmmot/tracks", "/mmmot/objects"
 
 
 class Recording(Dataset):
@@ -52,17 +52,17 @@ class Recording(Dataset):
         """Write tracks.csv and the bag `tracks`."""
         with (
             (folder / "tracks.csv").open("w", newline="", encoding="utf-8") as file,
-            bag_writer(folder / "tracks") as record,
+            track_bag_writer(folder / "tracks") as record,
         ):
             table = csv.writer(file, lineterminator="\n")
             table.writerow(COLUMNS)
-            for (_, _, bundle), in_world in (pair for _, tracked in results for pair in tracked):
+            for (_, frame, bundle), in_world in (
+                pair for _, tracked in results for pair in tracked
+            ):
                 assert bundle is not None
                 tracks = transform_tracks(bundle.place.to_output, in_world)
                 table.writerows(_rows(bundle.index, bundle.stamp, tracks))
-                header = make_header(bag_message, bundle.stamp, bundle.place.output_frame)
-                record(_TRACKS_TOPIC, bundle.stamp, detection_array(bag_message, header, tracks))
-                record(_OBJECTS_TOPIC, bundle.stamp, tracked_objects(bag_message, header, tracks))
+                record(bundle, frame, in_world)
 
 
 def _rows(number: int, stamp: int, tracks: Tracks) -> Iterator[list[object]]:
@@ -87,12 +87,13 @@ def _rows(number: int, stamp: int, tracks: Tracks) -> Iterator[list[object]]:
 def read_results(path: Path) -> tuple[Mapping[int, Truth], str]:
     """Return the visible tracks in a tracks.csv, and their frame if a bag beside it names it."""
     table = path / "tracks.csv" if path.is_dir() else path
+    check_complete(table.parent)
     rows = read_columns(table, ("frame", "id", "label", *BOX_COLUMNS, "occluded"))
     tracks = read_boxes(row for row in rows if not row.whole(10, 0, 1))
     if (table.parent / "tracks").is_dir():
-        with open_bag(table.parent / "tracks") as reader:
-            records = bag_records(table.parent / "tracks", reader, {_TRACKS_TOPIC})
-            frames = {frame_of(reader.deserialize(data, c.msgtype)) for c, _, data in records}
+        problems = Problems(lambda _: None)
+        messages = bag_messages(Bag(table.parent / "tracks", problems), {TRACKS_TOPIC}, problems)
+        frames = {frame_of(message) for _, message, _ in messages if message}
         if len(frames) == 1:  # several mean the default, which follows the odometry
             return tracks, frames.pop()
     return tracks, ""

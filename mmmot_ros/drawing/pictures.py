@@ -6,16 +6,17 @@ import cv2
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.drawing.style import ARROW_TIME, MIN_ARROW_SPEED, Trails, caption, colour_of
 from mmmot_ros.frame import Camera, Frame
 from mmmot_ros.geometry.boxes import box_corners
 from mmmot_ros.geometry.poses import invert, transform_points
 from mmmot_ros.geometry.projection import project_boxes, project_edges
 from mmmot_ros.geometry.tracks import transform_tracks
+from mmmot_ros.messages.style import ARROW_TIME, MIN_ARROW_SPEED, Trails, caption, colour_of
 from mmmot_ros.objects import Tracks
 
 WIDTH, CAMERA_HEIGHT, MAP_HEIGHT = 1280, 400, 560
 _SCALE = 11.5  # pixels a metre
+_DASHES = np.linspace(0, 1, 6).reshape(3, 2, 1)  # from and to, along an edge
 
 
 def _colour(identity: int) -> tuple[int, ...]:
@@ -34,6 +35,15 @@ def _lines(picture: Array, lines: Array, colour: tuple[int, ...], closed: bool =
     cv2.polylines(picture, list(pixels), closed, colour, 1, cv2.LINE_AA)
 
 
+def _edges(picture: Array, ends: Array, colour: tuple[int, ...], occluded: bool) -> None:
+    """Draw (N, 2, 2) edges of a box; dashed if the object is hidden."""
+    if occluded:
+        ends = (ends[:, None, :1] + _DASHES * (ends[:, None, 1:] - ends[:, None, :1])).reshape(
+            -1, 2, 2
+        )
+    _lines(picture, ends, colour)
+
+
 def camera_view(camera: Camera, tracks: Tracks, scale: float) -> Array:
     """Return a camera's image, scaled, with tracks that are given in the LiDAR's frame."""
     assert camera.image is not None
@@ -42,7 +52,8 @@ def camera_view(camera: Camera, tracks: Tracks, scale: float) -> Array:
     edges = project_edges(camera, tracks.boxes) * scale
     for n in np.argsort(-np.hypot(tracks.boxes[:, 0], tracks.boxes[:, 1])):
         if shares[n] > 0.05:
-            _lines(picture, edges[n][np.isfinite(edges[n]).all((1, 2))], _colour(tracks.ids[n]))
+            visible = edges[n][np.isfinite(edges[n]).all((1, 2))]
+            _edges(picture, visible, _colour(tracks.ids[n]), tracks.occluded[n])
             _write(
                 picture,
                 f"{tracks.labels[n]} {tracks.ids[n]}",
@@ -75,7 +86,7 @@ def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
     for n, trail in enumerate(trails):
         colour, centre, velocity = _colour(tracks.ids[n]), tracks.boxes[n, :3], tracks.velocities[n]
         _lines(picture, pixels(trail)[None], tuple(part // 2 for part in colour))
-        _lines(picture, corners[n : n + 1], colour, closed=True)
+        _edges(picture, corners[n, [[0, 1], [1, 2], [2, 3], [3, 0]]], colour, tracks.occluded[n])
         text = str(tracks.ids[n])
         if np.hypot(velocity[0], velocity[1]) >= MIN_ARROW_SPEED:
             start, end = (
@@ -84,7 +95,7 @@ def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
                 .tolist()
             )
             cv2.arrowedLine(picture, start, end, colour, 1, cv2.LINE_AA, tipLength=0.15)
-            text = caption(tracks.ids[n], tracks.labels[n], velocity)
+            text = caption(tracks.ids[n], tracks.labels[n], velocity, tracks.occluded[n])
         if corners[n, :, 1].max() > 0:  # or the text would stand at the edge without its box
             _write(picture, text, corners[n].min(0), colour)
     return picture

@@ -19,9 +19,11 @@ def video_writer(path: Path) -> Iterator[Callable[[Frame, Tracks], None]]:
     """Yield a function that draws a frame and adds it to a video, which plays in real time."""
     av = optional_import("av", "writing a video")
     painter, ticks, previous = Painter(), 0, None
-    with av.open(str(path), "w") as container:
+    # In fragments, so that a file that is cut short still plays.
+    fragments = {"movflags": "frag_keyframe+delay_moov"}
+    with av.open(str(path.absolute()), "w", container_options=fragments) as container:
         stream: Any = container.add_stream(
-            "libx264", rate=10, options={"preset": "veryfast", "crf": "22"}
+            "libx264", rate=10, options={"preset": "veryfast", "crf": "22", "g": "50"}
         )
         codec = stream.codec_context
         codec.width, codec.height = WIDTH, CAMERA_HEIGHT + MAP_HEIGHT
@@ -36,5 +38,7 @@ def video_writer(path: Path) -> Iterator[Callable[[Frame, Tracks], None]]:
             picture.pts, picture.time_base = ticks, _TICK
             container.mux(stream.encode(picture))
 
-        yield add
-        container.mux(stream.encode())
+        try:
+            yield add
+        finally:
+            container.mux(stream.encode())

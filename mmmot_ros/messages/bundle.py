@@ -1,33 +1,27 @@
 """The messages and poses of one frame, and their decoding."""
 
 import functools
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
-from mmmot_ros.frame import Camera, Frame
-from mmmot_ros.geometry.poses import transform_points
-from mmmot_ros.messages.cameras import read_calibration, read_image
-from mmmot_ros.messages.clouds import read_intensities, read_points
-from mmmot_ros.messages.detections import LogitError, read_detections
+from mmmot_ros.frame import MAX_POINTS, Camera, Frame
+from mmmot_ros.geometry.poses import invert, transform_points
+from mmmot_ros.messages.cameras import image_size, read_calibration, read_image
+from mmmot_ros.messages.clouds import read_intensities, read_points, read_times
+from mmmot_ros.messages.detections import LogitError, read_detections, read_rectangles
+from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.partners import Part
 from mmmot_ros.messages.places import Place
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.objects import Detections
+from mmmot_ros.odometry.motion import advance, deskew
 
 LOGITS = "refused logit scores"
-_UPRIGHT = 0.8  # the cosine of the tilt
-
-
-class Part(NamedTuple):
-    """A message of another sensor, paired with the leading one."""
-
-    topic: str
-    message: Any
-    pose: Array  # from the leading message's frame into an image's, or from a cloud's into it
-    info: Any = None
+#: Words in the names of topics whose clouds keep their point times, but are deskewed already.
+_CORRECTED = ("deskew", "undistort", "rectified", "compensated", "concatenated", "registered")
 
 
 @dataclass(frozen=True)
@@ -36,59 +30,105 @@ class Bundle:
 
     index: int  # counts the leading topic's messages from 0
     stamp: int  # nanoseconds
-    time: float  # seconds: the stamp or, if that is 0, the arrival
+    arrival: float  # seconds
     topic: str
     message: Any
     clouds: list[Part]
     images: list[Part]
+    rectangles: list[Part]
     place: Place
 
-    def decode(self, problems: Problems) -> Frame | None:
+    @property
+    def time(self) -> float:
+        """The stamp in seconds or, if that is 0, the arrival."""
+        return self.stamp / SECOND or self.arrival
+
+    @property
+    def of_cloud(self) -> bool:
+        """Whether the leading message is a cloud, and not detections."""
+        return hasattr(self.message, "point_step")
+
+    def decode(self, problems: Problems, deskewing: bool = True) -> Frame | None:
         """Return the frame without its bad messages, or None if the leading one is bad."""
-        place = self.place
+        place, scans, detections = self.place, [], None
         try:
-            if not hasattr(self.message, "point_step"):
-                return Frame(self.time, None, (), *self._located(problems))
-            points = read_points(self.message)
+            if self.of_cloud:
+                scans.append(self._scan(self.topic, self.message, place.into_vehicle, deskewing))
+            else:
+                refuse = functools.partial(problems.report, f"left out a detection on {self.topic}")
+                detections = read_detections(self.message, refuse, place.into_vehicle)
         except InputError as error:
             kind = LOGITS if isinstance(error, LogitError) else "refused a message"
             problems.report(f"{kind} on {self.topic}", error)
             return None
-        if place.into_vehicle is not None:
-            points = _moved(place.into_vehicle, points)
-        clouds, intensities, cameras = [points], [read_intensities(self.message)], []
-        for part in (*self.clouds, *self.images):
+        cameras: dict[tuple[int, float], Camera] = {}  # by calibration and moment
+        for part in (*self.clouds, *self.images, *self.rectangles):
             try:
                 if part.info is None:
-                    clouds.append(_moved(part.pose, read_points(part.message)))
-                    intensities.append(read_intensities(part.message))
+                    held = sum(len(points) for points, _ in scans)
+                    if held + part.message.width * part.message.height > MAX_POINTS:
+                        raise InputError(f"with it the points exceed the limit of {MAX_POINTS}")
+                    pose = self._motion(part) @ part.pose
+                    scans.append(self._scan(part.topic, part.message, pose, deskewing))
                 else:
-                    cameras.append(_camera(part))
+                    cameras[id(part.info), part.delay] = self._camera(part, cameras, problems)
             except InputError as error:
                 problems.report(f"refused a message on {part.topic}", error)
-        points = np.concatenate(clouds) if len(clouds) > 1 else points
-        known = [values for values in intensities if values is not None]
-        merged = np.concatenate(known) if len(known) == len(clouds) else None
-        return Frame(self.time, points, tuple(cameras), place.mount, place.pose, None, merged)
+        points, intensities = (_joined([scan[n] for scan in scans]) for n in (0, 1))
+        views = tuple(cameras.values())
+        return Frame(self.time, points, views, place.mount, place.pose, detections, intensities)
 
-    def _located(self, problems: Problems) -> tuple[Array, Array | None, Detections]:
-        """Return the mount, the pose and the detections, in a frame whose z is up."""
-        mount, change = self.place.mount, self.place.into_vehicle
-        if mount[2, 2] < _UPRIGHT:  # such as a camera's optical frame
-            mount, change = np.eye(4), mount
-        refuse = functools.partial(problems.report, f"left out a detection on {self.topic}")
-        return mount, self.place.pose, read_detections(self.message, refuse, change)
+    def _motion(self, part: Part) -> Array:
+        """Return the vehicle's estimated motion up to a part's stamp, which TF knows nothing of."""
+        if self.place.pose is not None or self.place.twist is None:
+            return np.eye(4)
+        return advance(self.place.twist, part.delay)
+
+    def _scan(
+        self, topic: str, cloud: Any, pose: Array | None, deskewing: bool
+    ) -> tuple[Array, Array | None]:
+        points, twist = read_points(cloud), self.place.twist
+        skewed = deskewing and not any(word in topic.lower() for word in _CORRECTED)
+        times = read_times(cloud, points) if skewed and twist is not None else None
+        if pose is not None:
+            with np.errstate(all="ignore"):
+                moved = transform_points(pose, points).astype(np.float32)
+            moved[~points.any(axis=1)] = np.nan  # zeros stand for no return
+            points = moved
+        if times is not None and twist is not None:
+            deskew(points, times, twist)
+        return points, read_intensities(cloud)
+
+    def _camera(
+        self, part: Part, earlier: dict[tuple[int, float], Camera], problems: Problems
+    ) -> Camera:
+        """Return the view of an image or of a detector, joined with that of the same moment."""
+        image, found, source = None, None, part.topic
+        if not hasattr(part.message, "detections"):
+            image = read_image(part.message)
+            size = image.shape[1], image.shape[0]
+        else:
+            refuse = functools.partial(problems.report, f"left out a detection on {part.topic}")
+            found = read_rectangles(part.message, refuse)
+            views = [view for (info, _), view in earlier.items() if info == id(part.info)]
+            if any(view.detections is not None for view in views):
+                raise InputError("its camera has another detector; choose in `camera_detections`")
+            if same := earlier.get((id(part.info), part.delay)):
+                return replace(same, detections=found)
+            if views:
+                source, size = (
+                    views[0].name,
+                    (views[0].calibration.width, views[0].calibration.height),
+                )
+            else:
+                size = image_size(part.info)
+        rectified = "rect" in source.removesuffix("/compressed").rsplit("/", 1)[-1]
+        calibration, to_optical = read_calibration(part.info, rectified, *size)
+        extrinsic = to_optical @ part.pose @ invert(self._motion(part))
+        return Camera(part.topic, calibration, extrinsic, image, found)
 
 
-def _moved(pose: Array, points: Array) -> Array:
-    with np.errstate(all="ignore"):
-        moved = transform_points(pose, points).astype(np.float32)
-    moved[~points.any(axis=1)] = np.nan  # zeros stand for no return
-    return moved
-
-
-def _camera(part: Part) -> Camera:
-    image = read_image(part.message)
-    rectified = "rect" in part.topic.removesuffix("/compressed").rsplit("/", 1)[-1]
-    calibration, to_optical = read_calibration(part.info, rectified, image.shape[1], image.shape[0])
-    return Camera(part.topic, calibration, to_optical @ part.pose, image)
+def _joined(arrays: list[Any]) -> Array | None:
+    if not arrays or any(array is None for array in arrays):
+        return None
+    return np.concatenate(arrays) if len(arrays) > 1 else np.asarray(arrays[0])

@@ -1,19 +1,23 @@
 """Read Image, CompressedImage and CameraInfo messages."""
 
+import io
 from types import SimpleNamespace
 from typing import Any
 
 import cv2
 import numpy as np
+import PIL.Image
 from rosbags.image import ImageError, image_to_cvimage
 from rosbags.image.image import to_cvtype
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Calibration
+from mmmot_ros.messages.problems import SetupError
 
 MAX_PIXELS = 50_000_000
 _MODELS = ("", "plumb_bob", "rational_polynomial", "equidistant", "fisheye")
+_PLAIN = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8"}
 
 
 def read_image(message: Any) -> Array:
@@ -24,22 +28,34 @@ def read_image(message: Any) -> Array:
         raise InputError(f"it cannot be decoded: {' '.join(str(error).split())}") from error
 
 
+def _check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MAX_PIXELS:
+        raise InputError(f"its size, {width}x{height}, is not 1 to {MAX_PIXELS} pixels")
+
+
 def _decompress(message: Any) -> Array:
+    unreadable = InputError(f"its data is not a readable {message.format!r} image")
+    try:  # the header alone, since a small file can unpack to gigabytes
+        size = PIL.Image.open(
+            io.BytesIO(message.data), formats=("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+        ).size
+    except PIL.Image.DecompressionBombError:
+        raise InputError(f"its size exceeds the limit of {MAX_PIXELS} pixels") from None
+    except Exception as error:  # each format's reader fails in its own way
+        raise unreadable from error
+    _check_size(*size)
     flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-    image = (
-        cv2.imdecode(np.frombuffer(message.data, np.uint8), flags) if len(message.data) else None
-    )
+    image = cv2.imdecode(np.frombuffer(message.data, np.uint8), flags)
     if image is None:
-        raise InputError(f"its data is not a readable {message.format!r} image")
+        raise unreadable
     return image
 
 
 def _unpack(message: Any) -> Array:
-    if not 0 < message.width * message.height <= MAX_PIXELS:
-        raise InputError(
-            f"its size, {message.width}x{message.height}, is not 1 to {MAX_PIXELS} pixels"
-        )
+    _check_size(message.width, message.height)
     bits, _, _, channels = to_cvtype(message.encoding)
+    if bits > 8 and not message.encoding.endswith("16"):
+        raise InputError(f"its encoding, {message.encoding!r}, is not that of a picture")
     row = message.width * channels * bits // 8
     step = max(message.step, row)
     rows = message.height * 3 // 2 if message.encoding in ("nv12", "nv21") else message.height
@@ -48,16 +64,30 @@ def _unpack(message: Any) -> Array:
             f"its data has {len(message.data)} bytes, but its header describes {step * rows}"
         )
     padded = np.frombuffer(message.data, np.uint8, step * rows).reshape(rows, step)
+    data, encoding = np.ascontiguousarray(padded[:, :row]), message.encoding
+    if encoding.endswith("16"):  # which often carries only 10, 12 or 14 bits
+        wide = data.view(">u2" if message.is_bigendian else "<u2")
+        depth = max(10, 2 * -(-int(wide.max()).bit_length() // 2))
+        data, encoding = (wide >> (depth - 8)).astype(np.uint8), encoding.replace("16", "8")
     packed: Any = SimpleNamespace(
         height=rows,
         width=message.width,
-        encoding=message.encoding,
-        is_bigendian=bool(message.is_bigendian),
-        data=np.ascontiguousarray(padded[:, :row]),
+        encoding=_PLAIN.get(encoding, encoding),
+        is_bigendian=False,
+        data=data,
     )
     return np.asarray(image_to_cvimage(packed, "bgr8"))
 
 
+def image_size(info: Any) -> tuple[int, int]:
+    """Return the width and height of the images that a CameraInfo describes."""
+    width = (info.roi.width or info.width) // max(info.binning_x, 1)
+    height = (info.roi.height or info.height) // max(info.binning_y, 1)
+    _check_size(width, height)
+    return width, height
+
+
+@np.errstate(all="ignore")
 def read_calibration(
     info: Any, rectified: bool, width: int, height: int
 ) -> tuple[Calibration, Array]:
@@ -79,14 +109,16 @@ def read_calibration(
     if not (
         matrix[0, 0] > 0
         and matrix[1, 1] > 0
-        and np.isfinite([*matrix.flat, *pose.flat, *distortion]).all()
+        and (np.abs([*matrix.flat, *pose.flat, *distortion]) < 1e7).all()
     ):
-        raise InputError(
-            "its CameraInfo is uncalibrated: k holds no focal length, or a value is not finite"
+        raise SetupError(
+            "its CameraInfo is uncalibrated: k holds no focal length, or a value is not finite",
+            "calibrate the camera, and give its driver the file in camera_info_url",
         )
     if any(distortion) and info.distortion_model not in _MODELS:
-        raise InputError(
-            f"its CameraInfo has the unknown distortion model {info.distortion_model!r}"
+        raise SetupError(
+            f"its CameraInfo has the unknown distortion model {info.distortion_model!r}",
+            "name a rectified image in `images`",
         )
     matrix[:2, 2] -= info.roi.x_offset, info.roi.y_offset
     matrix[0] *= width / (info.roi.width or info.width or width)

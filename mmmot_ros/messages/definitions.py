@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rosbags.interfaces import Nodetype
@@ -11,6 +11,14 @@ from rosbags.typesys.store import Typestore
 
 #: Builds a message from its type's name and some of its fields; the others get defaults.
 Factory = Callable[..., Any]
+
+
+class Serialised(NamedTuple):
+    """A message as ROS 2 sends and records it."""
+
+    kind: str
+    data: bytes
+
 
 _POSE = "geometry_msgs/PoseWithCovariance pose_with_covariance"
 _TWIST = "geometry_msgs/TwistWithCovariance twist_with_covariance"
@@ -30,6 +38,13 @@ FIELDS = {
         "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox3D bbox; string id"
     ),
     "vision_msgs/msg/Detection3DArray": "std_msgs/Header header; Detection3D[] detections",
+    "vision_msgs/msg/Point2D": "float64 x; float64 y",
+    "vision_msgs/msg/Pose2D": "Point2D position; float64 theta",
+    "vision_msgs/msg/BoundingBox2D": "vision_msgs/Pose2D center; float64 size_x; float64 size_y",
+    "vision_msgs/msg/Detection2D": (
+        "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox2D bbox; string id"
+    ),
+    "vision_msgs/msg/Detection2DArray": "std_msgs/Header header; Detection2D[] detections",
     "autoware_perception_msgs/msg/ObjectClassification": "uint8 label; float32 probability",
     "autoware_perception_msgs/msg/Shape": (
         "uint8 type; geometry_msgs/Polygon footprint; geometry_msgs/Vector3 dimensions"

@@ -1,4 +1,4 @@
-"""Read another detector's boxes from Detection3DArray and Autoware's DetectedObjects."""
+"""Read another detector's boxes from vision_msgs and from Autoware's DetectedObjects."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,16 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
 from mmmot_ros.geometry.poses import transform_points
 from mmmot_ros.messages.tracks import AUTOWARE_LABELS
-from mmmot_ros.objects import BOX_FAULTS, MAX_DETECTIONS, Detections, box_faults, our_label
+from mmmot_ros.objects import (
+    BOX_FAULTS,
+    MAX_DETECTIONS,
+    RECTANGLE_FAULTS,
+    Detections,
+    ImageDetections,
+    box_faults,
+    our_label,
+    rectangle_faults,
+)
 
 _UNSCORED = 0.8  # the score of a detection that has none
 _CYLINDER, _POLYGON = 1, 2
@@ -31,19 +40,11 @@ def read_detections(
     """Return a message's usable detections, moved by a pose. `refuse` hears of each other one."""
     autoware = hasattr(message, "objects")
     entries = message.objects if autoware else message.detections
-    if len(entries) > MAX_DETECTIONS:
-        raise InputError(f"its {len(entries)} detections exceed the limit of {MAX_DETECTIONS}")
-    if not len(entries):
+    if not _count(entries):
         return Detections([], [], [])
     rows = map(_object if autoware else _detection, entries)
     values, scores, labels, own_velocities = map(np.array, zip(*rows, strict=True))
-    for wild in scores[np.isfinite(scores) & ((scores < 0) | (scores > 1.001))]:
-        raise LogitError(f"the score {wild:g} is no probability; publish logits through a sigmoid")
-    scores = (
-        np.where(scores < 2, np.minimum(scores, 1), np.nan)
-        if scores.any()
-        else np.full(len(scores), _UNSCORED)
-    )
+    scores = _probabilities(scores)
     with np.errstate(all="ignore"):
         boxes = _upright_boxes(values, np.eye(4) if pose is None else pose)
         turned = (own_velocities[:, 0] + 1j * own_velocities[:, 1]) * np.exp(1j * boxes[:, 6])
@@ -53,6 +54,39 @@ def read_detections(
         refuse(BOX_FAULTS[fault])
     usable = faults == 0
     return Detections(boxes[usable], scores[usable], labels[usable], velocities[usable])
+
+
+def read_rectangles(message: Any, refuse: Callable[[str], None]) -> ImageDetections:
+    """Return a Detection2DArray's usable boxes. `refuse` hears of each other one."""
+    if not _count(message.detections):
+        return ImageDetections([], [], [])
+    rows = [(_rectangle(entry.bbox), *_best_guess(entry)) for entry in message.detections]
+    boxes, scores, labels = map(np.array, zip(*rows, strict=True))
+    scores = _probabilities(scores)
+    faults = rectangle_faults(boxes, scores)
+    for fault in faults[faults > 0]:
+        refuse(RECTANGLE_FAULTS[fault])
+    return ImageDetections(boxes[faults == 0], scores[faults == 0], labels[faults == 0])
+
+
+def _count(entries: Any) -> int:
+    if len(entries) > MAX_DETECTIONS:
+        raise InputError(f"its {len(entries)} detections exceed the limit of {MAX_DETECTIONS}")
+    return len(entries)
+
+
+def _probabilities(scores: Array) -> Array:
+    for wild in scores[np.isfinite(scores) & ((scores < 0) | (scores > 1.001))]:
+        raise LogitError(f"the score {wild:g} is no probability; publish logits through a sigmoid")
+    if not scores.any():
+        return np.full(len(scores), _UNSCORED)
+    return np.where(scores < 2, np.minimum(scores, 1), np.nan)
+
+
+def _rectangle(box: Any) -> list[float]:
+    centre = getattr(box.center, "position", box.center)  # nested since vision_msgs 4
+    x, y = box.size_x / 2, box.size_y / 2
+    return [centre.x - x, centre.y - y, centre.x + x, centre.y + y]
 
 
 def _upright_boxes(values: Array, pose: Array) -> Array:
@@ -77,16 +111,19 @@ def _box(pose: Any, size: Any) -> list[float]:
 
 
 def _detection(detection: Any) -> _Row:
-    box = _box(detection.bbox.center, detection.bbox.size)
+    return _box(detection.bbox.center, detection.bbox.size), *_best_guess(detection), _NO_VELOCITY
+
+
+def _best_guess(detection: Any) -> tuple[float, str]:
     if not len(detection.results):
-        return box, _UNSCORED, "unknown", _NO_VELOCITY
+        return _UNSCORED, "unknown"
     # Before vision_msgs 4, a result held its number and score itself.
     best = max(
         (getattr(result, "hypothesis", result) for result in detection.results),
         key=lambda h: h.score,
     )
     name = str(best.class_id if hasattr(best, "class_id") else best.id)[:_MAX_LABEL]
-    return box, float(best.score), our_label(name) or "unknown", _NO_VELOCITY
+    return float(best.score), our_label(name) or "unknown"
 
 
 def _object(entry: Any) -> _Row:

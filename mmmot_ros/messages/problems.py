@@ -1,7 +1,20 @@
 """Tell the user about each problem once, and count how often it comes back."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
+
+from mmmot_ros.errors import InputError
+
+_MAX_CAUSES, _MAX_TEXT = 8, 2000  # told for each kind; characters
+
+
+class SetupError(InputError):
+    """An input cannot be used until the user changes something."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(f"{cause}; {fix}")
+        self.cause, self.fix = cause, fix
 
 
 class Problems:
@@ -9,12 +22,23 @@ class Problems:
 
     def __init__(self, warn: Callable[[str], object]) -> None:
         self._warn = warn
+        self._told: dict[str, set[str]] = {}
         self.counts: Counter[str] = Counter()
+        #: The latest cause of each kind, with its fix if one is known.
+        self.causes: dict[str, tuple[str, str]] = {}
         self.latest = ""
 
     def report(self, kind: str, cause: object) -> None:
-        """Count a problem. It is logged the 1st, 10th, 100th... time that its kind occurs."""
+        """Count a problem. It is logged for each new cause, and the 10th, 100th... time."""
         self.counts[kind] += 1
-        count, self.latest = self.counts[kind], str(cause)
-        if str(count).rstrip("0") == "1":
-            self._warn(f"{kind}: {cause}" + (f" ({count} times so far)" if count > 1 else ""))
+        count, text = self.counts[kind], str(cause)[-_MAX_TEXT:]
+        self.latest = text
+        self.causes[kind] = (
+            (cause.cause, cause.fix) if isinstance(cause, SetupError) else (text, "")
+        )
+        told, wording = self._told.setdefault(kind, set()), re.sub(r"[-+]?\d+", "", text)
+        if wording not in told and len(told) < _MAX_CAUSES:
+            told.add(wording)
+            self._warn(f"{kind}: {text}")
+        elif str(count).rstrip("0") == "1":
+            self._warn(f"{kind}: {text} ({count} times so far)")

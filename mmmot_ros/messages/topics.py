@@ -1,7 +1,7 @@
 """Choose the topics to read, from those of a bag or of the live graph."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mmmot_ros.config import Config, suggestion
 from mmmot_ros.errors import InputError
@@ -11,10 +11,35 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
+RECTANGLES = "vision_msgs/msg/Detection2DArray"
+ODOMETRY = "nav_msgs/msg/Odometry"
+POSE_TYPES = (
+    ODOMETRY,
+    "geometry_msgs/msg/PoseStamped",
+    "geometry_msgs/msg/PoseWithCovarianceStamped",
+)
 DETECTION_TYPES = (
     "vision_msgs/msg/Detection3DArray",
     "autoware_perception_msgs/msg/DetectedObjects",
 )
+READABLE = (
+    CLOUD,
+    IMAGE,
+    COMPRESSED_IMAGE,
+    CAMERA_INFO,
+    TRANSFORMS,
+    RECTANGLES,
+    *POSE_TYPES,
+    *DETECTION_TYPES,
+)
+NONE = ("none",)
+#: What a driver must do before its output is a PointCloud2, by the end of the type's name.
+_UNDECODED = {
+    "/CustomMsg": "start the Livox driver with xfer_format=0",
+    "/VelodyneScan": "run velodyne_pointcloud on its packets",
+    "/PacketMsg": "run the Ouster driver on its packets",
+    "/LaserScan": "a 2D scanner is not enough for 3D tracking",
+}
 
 
 @dataclass(frozen=True)
@@ -26,11 +51,29 @@ class Inputs:
     cameras: Mapping[str, str]  # image topic: its CameraInfo topic
     transforms: tuple[str, ...]
     of_detections: bool = False
+    #: A camera detector's topic: the CameraInfo topics that it may belong to.
+    rectangles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    odometry: tuple[str, ...] = ()  # one at most
+
+    @property
+    def partners(self) -> tuple[str, ...]:
+        """The topics whose messages are paired with the leading ones."""
+        return *self.clouds, *self.cameras, *self.rectangles
+
+    @property
+    def infos(self) -> set[str]:
+        """The CameraInfo topics."""
+        return set(self.cameras.values()).union(*self.rectangles.values())
 
     @property
     def topics(self) -> set[str]:
         """Every topic to read."""
-        return {self.lead, *self.clouds, *self.cameras, *self.cameras.values(), *self.transforms}
+        return {self.lead, *self.partners, *self.infos, *self.transforms, *self.odometry}
+
+
+def is_relevant(kind: str) -> bool:
+    """Say whether topics of a type are inputs, or would explain why there are none."""
+    return kind in READABLE or kind.endswith(tuple(_UNDECODED))
 
 
 def is_static(topic: str) -> bool:
@@ -40,23 +83,34 @@ def is_static(topic: str) -> bool:
 
 def choose_inputs(types: Mapping[str, str], config: Config) -> Inputs:
     """Choose among topics, given with their types. Raises InputError without a leading one."""
-    if config.detections or config.detector == "external":
+    of_detections = bool(config.detections) or config.detector == "external"
+    if of_detections:
         named = (config.detections,) if config.detections else ()
         (lead,) = choose_topics(types, DETECTION_TYPES, named, "detections")
-        return Inputs(lead, (), {}, choose_transforms(types), of_detections=True)
-    lead, *clouds = choose_topics(types, (CLOUD,), config.points, "points")
-    return Inputs(lead, tuple(clouds), choose_cameras(types, config), choose_transforms(types))
+        usable = config.points != NONE and (config.points or len(of_type(types, CLOUD)) == 1)
+        clouds = list(choose_topics(types, (CLOUD,), config.points, "points")) if usable else []
+    else:
+        lead, *clouds = choose_topics(types, (CLOUD,), config.points, "points")
+    return Inputs(
+        lead,
+        tuple(clouds),
+        choose_cameras(types, config),
+        choose_transforms(types),
+        of_detections,
+        _choose_rectangles(types, config),
+        _choose_odometry(types, config),
+    )
 
 
 def offers_only_detections(types: Mapping[str, str]) -> bool:
     """Say whether there is no cloud, but there are detections other than a tracker's own output."""
-    offered = [topic for topic in _of_type(types, DETECTION_TYPES) if not topic.endswith("/tracks")]
+    offered = [topic for topic in of_type(types, *DETECTION_TYPES) if not topic.endswith("/tracks")]
     return bool(offered) and CLOUD not in types.values()
 
 
 def choose_transforms(types: Mapping[str, str]) -> tuple[str, ...]:
     """Return /tf and /tf_static where they exist, and otherwise any topics of their type."""
-    found = _of_type(types, (TRANSFORMS,))
+    found = of_type(types, TRANSFORMS)
     return tuple([topic for topic in found if topic in ("/tf", "/tf_static")] or found)
 
 
@@ -64,7 +118,7 @@ def choose_topics(
     types: Mapping[str, str], kinds: tuple[str, ...], named: tuple[str, ...], setting: str
 ) -> tuple[str, ...]:
     """Return the topics that a setting names or, if it is empty, the only topic of these kinds."""
-    found = _of_type(types, kinds)
+    found = of_type(types, *kinds)
     kind = " or ".join(name.rsplit("/", 1)[1] for name in kinds)
     if named:
         by_name = {topic.lstrip("/"): topic for topic in found}
@@ -74,7 +128,13 @@ def choose_topics(
         return tuple(dict.fromkeys(by_name[name.lstrip("/")] for name in named))
     if not found:
         among = f" among {', '.join(sorted(types))}" if types else ""
-        raise InputError(f"there is no {kind} topic{among}")
+        hints = [
+            f"; for {topic}, {advice}"
+            for topic in sorted(types)
+            for ending, advice in _UNDECODED.items()
+            if CLOUD in kinds and types[topic].endswith(ending)
+        ]
+        raise InputError(f"there is no {kind} topic{among}{''.join(hints[-1:])}")
     if len(found) > 1:
         raise InputError(
             f"there are several {kind} topics ({', '.join(found)}); choose with `{setting}`"
@@ -84,9 +144,9 @@ def choose_topics(
 
 def choose_cameras(types: Mapping[str, str], config: Config) -> dict[str, str]:
     """Return the image topics to use, each with its CameraInfo topic."""
-    if config.images == ("none",):
+    if config.images == NONE:
         return {}
-    infos = _of_type(types, (CAMERA_INFO,))
+    infos = of_type(types, CAMERA_INFO)
     if config.images:
         named = choose_topics(types, (IMAGE, COMPRESSED_IMAGE), config.images, "images")
         return {
@@ -95,16 +155,38 @@ def choose_cameras(types: Mapping[str, str], config: Config) -> dict[str, str]:
         }
     # A camera often offers one picture on several topics. Take one: uncompressed, and in colour.
     offered = [
-        topic
-        for topic in _of_type(types, (IMAGE, COMPRESSED_IMAGE))
-        if "depth" not in topic.lower()
+        topic for topic in of_type(types, IMAGE, COMPRESSED_IMAGE) if "depth" not in topic.lower()
     ]
     offered.sort(key=lambda topic: (types[topic] != IMAGE, "color" not in topic, "mono" in topic))
     image_of_info = {_info_beside(topic, infos): topic for topic in reversed(offered)}
     return dict(sorted((topic, info) for info, topic in image_of_info.items() if info))
 
 
-def _of_type(types: Mapping[str, str], kinds: tuple[str, ...]) -> list[str]:
+def _choose_rectangles(types: Mapping[str, str], config: Config) -> dict[str, tuple[str, ...]]:
+    named, infos = config.camera_detections, of_type(types, CAMERA_INFO)
+    if named == NONE or (not named and (config.images == NONE or not infos)):
+        return {}
+    topics = (
+        choose_topics(types, (RECTANGLES,), named, "camera_detections")
+        if named
+        else [topic for topic in of_type(types, RECTANGLES) if not topic.endswith("/tracks")]
+    )
+    beside = {topic: _info_beside(topic, infos) for topic in topics}
+    return {topic: (info,) if info else tuple(infos) for topic, info in beside.items()}
+
+
+def _choose_odometry(types: Mapping[str, str], config: Config) -> tuple[str, ...]:
+    if (config.odometry,) == NONE:
+        return ()
+    if config.odometry:
+        return choose_topics(types, POSE_TYPES, (config.odometry,), "odometry")
+    # A filter's output is better than its inputs, and a short name is likelier the main one.
+    found = of_type(types, ODOMETRY)
+    return tuple(sorted(found, key=lambda topic: ("filtered" not in topic, len(topic)))[:1])
+
+
+def of_type(types: Mapping[str, str], *kinds: str) -> list[str]:
+    """Return the topics of these types, in order."""
     return sorted(topic for topic, kind in types.items() if kind in kinds)
 
 

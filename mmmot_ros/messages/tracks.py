@@ -1,15 +1,19 @@
-"""Tracks as vision_msgs and Autoware messages."""
+"""Tracks as Autoware messages, and the parts that messages share."""
 
 import math
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.geometry.poses import quaternion_of
 from mmmot_ros.messages.definitions import Factory
 from mmmot_ros.messages.headers import SECOND
-from mmmot_ros.objects import Detections, Tracks, our_label
+from mmmot_ros.messages.topics import TRANSFORMS
+from mmmot_ros.messages.transforms import Joint
+from mmmot_ros.objects import Tracks, our_label
 
 DETECTIONS = "vision_msgs/msg/Detection3DArray"
 TRACKED_OBJECTS = "autoware_perception_msgs/msg/TrackedObjects"
@@ -51,6 +55,27 @@ def make_pose(make: Factory, x: float, y: float, z: float, yaw: float) -> Any:
     )
 
 
+def tf_message(make: Factory, stamp: int, joints: Iterable[Joint]) -> Any:
+    """Return a TFMessage."""
+    stamped = []
+    for parent, child, pose, _ in joints:
+        x, y, z, w = quaternion_of(pose).tolist()
+        transform = make(
+            "geometry_msgs/msg/Transform",
+            translation=make_vector(make, *pose[:3, 3].tolist()),
+            rotation=make("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w),
+        )
+        stamped.append(
+            make(
+                "geometry_msgs/msg/TransformStamped",
+                header=make_header(make, stamp, parent),
+                child_frame_id=child,
+                transform=transform,
+            )
+        )
+    return make(TRANSFORMS, transforms=stamped)
+
+
 def _six_by_six(covariances: Array, entries: list[int]) -> Array:
     """Lay out the covariance of x, y, z and yaw, or of their rates, as ROS does."""
     full = np.zeros((len(covariances), 6, 6))
@@ -60,10 +85,12 @@ def _six_by_six(covariances: Array, entries: list[int]) -> Array:
     return full
 
 
-def _poses(make: Factory, objects: Tracks | Detections) -> list[Any]:
-    covariances = np.zeros((len(objects), 36))
-    if isinstance(objects, Tracks):
-        covariances = _six_by_six(objects.covariances, [0, 1, 2, 6]).reshape(-1, 36)
+def pose_covariances(tracks: Tracks) -> Array:
+    """Return the (N, 36) covariances of the tracks' poses."""
+    return _six_by_six(tracks.covariances, [0, 1, 2, 6]).reshape(-1, 36)
+
+
+def _poses(make: Factory, tracks: Tracks) -> list[Any]:
     return [
         make(
             "geometry_msgs/msg/PoseWithCovariance",
@@ -71,34 +98,9 @@ def _poses(make: Factory, objects: Tracks | Detections) -> list[Any]:
             covariance=covariance,
         )
         for place, covariance in zip(
-            objects.boxes[:, [0, 1, 2, 6]].tolist(), covariances, strict=True
+            tracks.boxes[:, [0, 1, 2, 6]].tolist(), pose_covariances(tracks), strict=True
         )
     ]
-
-
-def detection_array(make: Factory, header: Any, objects: Tracks | Detections) -> Any:
-    """Return a Detection3DArray. For tracks, its `id` fields hold the identities."""
-    detections = []
-    ids = objects.ids.tolist() if isinstance(objects, Tracks) else [""] * len(objects)
-    columns = ids, objects.labels, objects.scores.tolist(), objects.boxes[:, 3:6].tolist()
-    for identity, label, score, size, pose in zip(*columns, _poses(make, objects), strict=True):
-        hypothesis = make("vision_msgs/msg/ObjectHypothesis", class_id=str(label), score=score)
-        detections.append(
-            make(
-                "vision_msgs/msg/Detection3D",
-                header=header,
-                results=[
-                    make(
-                        "vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=hypothesis, pose=pose
-                    )
-                ],
-                bbox=make(
-                    "vision_msgs/msg/BoundingBox3D", center=pose.pose, size=make_vector(make, *size)
-                ),
-                id=str(identity),
-            )
-        )
-    return make(DETECTIONS, header=header, detections=detections)
 
 
 def _twists(make: Factory, tracks: Tracks) -> list[Any]:

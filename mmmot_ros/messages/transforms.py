@@ -3,18 +3,27 @@
 import bisect
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
-from mmmot_ros.geometry.poses import invert, pose_from, slerp
+from mmmot_ros.geometry.poses import invert, pose_from, quaternion_of, slerp
 from mmmot_ros.messages.headers import JUMP_BACK, SECOND, frame_of, stamp_of
 
 _HISTORY = 10 * SECOND
-_MAX_SAMPLES = 20_000
+_MAX_SAMPLES, MAX_FRAMES = 20_000, 2000  # of a link; of the tree
 _EXTRAPOLATION = SECOND // 2  # beyond this a link holds still
+
+
+class Joint(NamedTuple):
+    """One link of the tree at one time."""
+
+    parent: str
+    child: str
+    pose: Array
+    static: bool
 
 
 @dataclass
@@ -23,6 +32,7 @@ class _Link:
 
     parent: str
     static: bool
+    from_tf: bool
     stamps: list[int] = field(default_factory=list)
     poses: list[Array] = field(default_factory=list)
 
@@ -58,27 +68,48 @@ class TransformTree:
 
     def add(self, message: Any, static: bool) -> None:
         """Take in a TFMessage. Its usable transforms are kept even when another is refused."""
-        refused = ""
+        refused = None
         for stamped in message.transforms:
             parent, child = frame_of(stamped), stamped.child_frame_id.lstrip("/")
             t, q = stamped.transform.translation, stamped.transform.rotation
-            length = math.hypot(q.x, q.y, q.z, q.w)
-            if not (1e-3 < length < 1e3 and math.hypot(t.x, t.y, t.z) < 1e8):
-                refused = (
-                    f"the transform from {parent!r} to {child!r} is not finite or has no rotation"
-                )
-            elif child in self.ancestors(parent):
-                refused = f"the transform from {parent!r} to {child!r} would close a loop"
-            else:
-                link = self._links.get(child)
-                if link is None or (link.parent, link.static) != (parent, static):
-                    link = self._links[child] = _Link(parent, static)
-                pose = np.array(
-                    [t.x, t.y, t.z, q.x / length, q.y / length, q.z / length, q.w / length]
-                )
-                link.add(stamp_of(stamped), pose)
+            try:
+                pose = _checked(parent, child, t, q)
+                self._link(parent, child, static, from_tf=True).add(stamp_of(stamped), pose)
+            except InputError as error:
+                refused = error
         if refused:
-            raise InputError(refused)
+            raise refused
+
+    def add_pose(self, message: Any, vehicle: str) -> None:
+        """Take in an Odometry or a stamped pose of the vehicle, unless TF says where that is."""
+        parent, stamp = frame_of(message) or "odom", stamp_of(message)
+        child = getattr(message, "child_frame_id", "").lstrip("/") or vehicle
+        given = getattr(message.pose, "pose", message.pose)
+        pose = _checked(parent, child, given.position, given.orientation)
+        root = self.rigid_root(child)
+        link = self._links.get(root)
+        if link and link.from_tf and abs(link.stamps[-1] - stamp) < _EXTRAPOLATION:
+            return
+        if root != child:  # a frame has one parent, so the pose must be that of the topmost
+            matrix = pose_from(pose[:3], pose[3:]) @ self.lookup(child, root, 0)
+            pose = np.append(matrix[:3, 3], quaternion_of(matrix))
+        self._link(parent, root, static=False, from_tf=False).add(stamp, pose)
+
+    def _link(self, parent: str, child: str, static: bool, from_tf: bool) -> _Link:
+        link = self._links.get(child)
+        if link is None or (link.parent, link.static, link.from_tf) != (parent, static, from_tf):
+            if child in self.ancestors(parent):
+                raise InputError(f"the transform from {parent!r} to {child!r} would close a loop")
+            if link is None and len(self._links) == MAX_FRAMES:
+                raise InputError(f"TF names more frames than the limit of {MAX_FRAMES}")
+            link = self._links[child] = _Link(parent, static, from_tf)
+        return link
+
+    def joints(self, frames: tuple[str, ...], stamp: int) -> list[Joint]:
+        """Return the links from these frames up to their roots."""
+        children = dict.fromkeys(f for frame in frames for f in self.ancestors(frame)[:-1])
+        links = [(child, self._links[child]) for child in children]
+        return [Joint(link.parent, child, link.at(stamp), link.static) for child, link in links]
 
     def ancestors(self, frame: str) -> list[str]:
         """Return a frame, its parent, and so on up to the root of its tree."""
@@ -131,3 +162,12 @@ class TransformTree:
             [self._links[frame] for frame in above_target if frame not in above_source],
             [self._links[frame] for frame in above_source if frame not in above_target],
         )
+
+
+def _checked(parent: str, child: str, t: Any, q: Any) -> Array:
+    length = math.hypot(q.x, q.y, q.z, q.w)
+    if not (1e-3 < length < 1e3 and math.hypot(t.x, t.y, t.z) < 1e8):
+        raise InputError(
+            f"the transform from {parent!r} to {child!r} is not finite or has no rotation"
+        )
+    return np.array([t.x, t.y, t.z, q.x / length, q.y / length, q.z / length, q.w / length])

@@ -1,11 +1,8 @@
 """`detector_node`: detection alone, for a second computer or another consumer."""
 
-from mmmot_ros.nodes.running import run_node
-from mmmot_ros.nodes.server import Server
+from mmmot_ros.nodes import tracker
 
 
 def main() -> int:
     """Run the node."""
-    return run_node(
-        "mmmot_detector", lambda node, going_on: Server(node, tracking=False).serve(going_on)
-    )
+    return tracker.main("mmmot_detector", tracking=False)

@@ -1,6 +1,7 @@
 """Publish one frame's results. Nothing is built for a topic that nobody listens to."""
 
 import array
+import time
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -8,21 +9,23 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 
-from mmmot_ros.drawing.markers import MARKERS, marker_array
 from mmmot_ros.drawing.pictures import camera_view
-from mmmot_ros.drawing.style import Trails
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.bundle import Bundle
+from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.markers import MARKERS, marker_array, no_markers
+from mmmot_ros.messages.prediction import MAX_PREDICTION, later_to_output, predicted
+from mmmot_ros.messages.style import Trails
 from mmmot_ros.messages.topics import CLOUD, IMAGE
 from mmmot_ros.messages.tracks import (
     DETECTIONS,
     TRACKED_OBJECTS,
-    detection_array,
     make_header,
     tracked_objects,
 )
+from mmmot_ros.messages.vision import detection_array
 from mmmot_ros.nodes.messages import message_class, ros_message
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.tracker import Tracker
@@ -35,13 +38,15 @@ _TYPES = {
     "points": CLOUD,
 }
 _OVERLAY_WIDTH = 640
+_SAME_CLOCK = 2.0  # s
 
 
 class Outputs:
     """The node's publishers."""
 
     def __init__(self, node: Node, tracking: bool) -> None:
-        self.tracking = tracking
+        self._node, self.tracking, self.active = node, tracking, False
+        self._shown: Any = None  # the header of the latest markers
         self._publishers, self._trails, self._run = {}, Trails(), uuid.uuid4().hex
         for name, kind in ({"detections": DETECTIONS} | (_TYPES if tracking else {})).items():
             try:
@@ -55,49 +60,72 @@ class Outputs:
                     f"~/{name} is not published: the ROS package {package} is not installed"
                 )
 
+    def close(self) -> None:
+        """Withdraw the publishers."""
+        while self._publishers:
+            self._node.destroy_publisher(self._publishers.popitem()[1])
+
     def warm_up(self) -> None:
         """Build each kind of message once, since their packages load on first use."""
         tracker, header = Tracker(), make_header(ros_message, 0, "")
         tracks = tracker.update(Detections([[0, 0, 0, 4, 2, 2, 0]], [1], ["car"]), 0.0)
-        tracks = transform_tracks(np.eye(4), tracks)
-        for name, build in (("detections", detection_array), ("objects", tracked_objects)):
-            if name in self._publishers:
-                build(ros_message, header, tracks)
+        tracks = transform_tracks(np.eye(4), predicted(tracks, 0.0))
+        if "objects" in self._publishers:
+            tracked_objects(ros_message, header, tracks)
         marker_array(ros_message, header, tracks, Trails().extend(0.0, tracks, np.eye(4)))
 
     def publish_detections(self, bundle: Bundle, detections: Detections) -> None:
         """Publish the boxes that were found in a cloud, in its frame."""
-        header = make_header(ros_message, bundle.stamp, bundle.place.local_frame)
-        self._offer("detections", lambda: detection_array(ros_message, header, detections))
+        local = bundle.place.local_frame
+        self._offer("detections", lambda: detection_array(bundle.stamp, local, detections).data)
 
-    def publish(self, bundle: Bundle, frame: Frame, in_world: Tracks) -> None:
-        """Publish the tracks that the pipeline gave for a frame, under its cloud's stamp."""
-        make, tracks = ros_message, transform_tracks(bundle.place.to_output, in_world)
-        header = make_header(make, bundle.stamp, bundle.place.output_frame)
-        self._offer("tracks", lambda: detection_array(make, header, tracks))
+    def publish(self, bundle: Bundle, frame: Frame, seen: Tracks, to_now: bool) -> dict[str, float]:
+        """Publish a frame's tracks, under its cloud's stamp or predicted; return the timings."""
+        make, place, start = ros_message, bundle.place, time.monotonic()
+        age = (self._node.get_clock().now().nanoseconds - bundle.stamp) / SECOND
+        stamp, in_world, to_output = bundle.stamp, seen, place.to_output
+        if to_now:
+            # If the sensor is on another clock, the time since arrival is all that is known.
+            ahead = min(age if 0 <= age < _SAME_CLOCK else start - bundle.arrival, MAX_PREDICTION)
+            stamp += round(ahead * SECOND) if stamp else 0
+            in_world, to_output = predicted(seen, ahead), later_to_output(place, frame, ahead)
+        tracks = transform_tracks(to_output, in_world)
+        self._offer("tracks", lambda: detection_array(stamp, place.output_frame, tracks).data)
+        sent, header = time.monotonic(), make_header(make, stamp, place.output_frame)
+
+        def markers() -> Any:
+            self._shown = header
+            trails = self._trails.extend(frame.stamp, in_world, to_output)
+            return marker_array(make, header, tracks, trails)
+
         self._offer("objects", lambda: tracked_objects(make, header, tracks, self._run))
-        self._offer(
-            "markers",
-            lambda: marker_array(
-                make,
-                header,
-                tracks,
-                self._trails.extend(frame.stamp, in_world, bundle.place.to_output),
-            ),
-        )
-        if frame.cameras:
-            self._offer("overlay", lambda: _overlay(bundle, frame, in_world))
-        if frame.points is not None:
-            self._offer("points", lambda: bundle.message)
+        self._offer("markers", markers)
+        if any(camera.image is not None for camera in frame.cameras):
+            self._offer("overlay", lambda: _overlay(bundle, frame, seen))
+        if bundle.of_cloud or bundle.clouds:
+            self._offer("points", lambda: (bundle if bundle.of_cloud else bundle.clouds[0]).message)
+        return {
+            "publish": time.monotonic() - start,
+            "arrival to output": sent - bundle.arrival,
+            "sensor to output": age + sent - start,
+        }
+
+    def clear_markers(self) -> None:
+        """Take the markers off the screen, where a stopped clock would leave them."""
+        header, self._shown = self._shown, None
+        if header is not None:
+            self._publishers["markers"].publish(no_markers(ros_message, header))
 
     def _offer(self, name: str, build: Callable[[], Any]) -> None:
-        if name in self._publishers and self._publishers[name].get_subscription_count():
-            self._publishers[name].publish(build())
+        publisher = self._publishers.get(name)
+        if self.active and publisher and publisher.get_subscription_count():
+            publisher.publish(build())
 
 
 def _overlay(bundle: Bundle, frame: Frame, in_world: Tracks) -> Any:
     """Return the image of the camera that looks most nearly ahead, with the tracks drawn in."""
-    camera = max(frame.cameras, key=lambda camera: camera.extrinsic[2, :3] @ frame.mount[0, :3])
+    shown = [camera for camera in frame.cameras if camera.image is not None]
+    camera = max(shown, key=lambda camera: camera.extrinsic[2, :3] @ frame.mount[0, :3])
     scale = min(_OVERLAY_WIDTH / camera.calibration.width, 1.0)
     picture = camera_view(camera, transform_tracks(invert(frame.to_world), in_world), scale)
     height, width = picture.shape[:2]

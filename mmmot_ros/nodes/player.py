@@ -17,9 +17,10 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 
-from mmmot_ros.datasets.bags import bag_records, open_bag
+from mmmot_ros.datasets.storage import Bag, as_cdr
 from mmmot_ros.errors import ConfigError, InputError
 from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.topics import CLOUD, DETECTION_TYPES, is_static
 from mmmot_ros.nodes.messages import message_class
 from mmmot_ros.nodes.parameters import given_parameters
@@ -30,47 +31,45 @@ _SETTLING = 1.0  # s for the other subscriptions to connect, after the first
 _CLOCK_STEP = SECOND // 50
 
 
-def play(node: Node, bag: Path, rate: float, loop: bool, going_on: Callable[[], bool]) -> None:
+def play(node: Node, path: Path, rate: float, loop: bool, going_on: Callable[[], bool]) -> None:
     """Publish a bag's messages as they were recorded, with /clock."""
-    with open_bag(bag) as reader:
-        types = {
-            c.topic: c.msgtype for c in reader.connections if c.topic != "/clock" and c.msgcount
-        }
-        publishers = _publishers(node, types)
-        leading = [
-            publishers[topic] for topic in publishers if types[topic] in (CLOUD, *DETECTION_TYPES)
-        ]
-        if not leading:
-            raise InputError(
-                f"{bag} has no PointCloud2 or detections among {', '.join(sorted(types))}"
-            )
-        clock = node.create_publisher(Clock, "/clock", 10)
-        node.get_logger().info(
-            f"waiting for a subscriber to {' or '.join(p.topic_name for p in leading)}"
+    problems = Problems(lambda text: node.get_logger().warning(text))
+    bag = Bag(path, problems)
+    types = {topic: kind for topic, kind in bag.types.items() if topic != "/clock"}
+    publishers = _publishers(node, types)
+    leading = [
+        publishers[topic] for topic in publishers if types[topic] in (CLOUD, *DETECTION_TYPES)
+    ]
+    if not leading:
+        raise InputError(
+            f"{path} has no PointCloud2 or detections among {', '.join(sorted(types))}"
         )
-        while going_on() and not any(publisher.get_subscription_count() for publisher in leading):
-            time.sleep(0.05)
-        _sleep_until(time.monotonic() + _SETTLING, going_on)
-        while going_on():
-            began, ticked = time.monotonic(), 0
-            for connection, recorded, data in bag_records(bag, reader, set(publishers)):
-                _sleep_until(began + (recorded - reader.start_time) / SECOND / rate, going_on)
-                if not going_on():
-                    return
-                if recorded - ticked >= _CLOCK_STEP:
-                    tick, ticked = Clock(), recorded
-                    tick.clock.sec, tick.clock.nanosec = divmod(recorded, SECOND)
-                    clock.publish(tick)
-                serialised = (
-                    data if reader.is2 else reader.typestore.ros1_to_cdr(data, connection.msgtype)
-                )
-                publishers[connection.topic].publish(bytes(serialised))
-            _sleep_until(time.monotonic() + (0.1 if loop else _SETTLING), going_on)
-            if not loop:
-                for publisher in publishers.values():  # a lost message is still being sent again
-                    publisher.wait_for_all_acked(Duration(seconds=4))
-                node.get_logger().info(f"finished playing {bag}")
+    clock = node.create_publisher(Clock, "/clock", 10)
+    names = " or ".join(publisher.topic_name for publisher in leading)
+    node.get_logger().info(f"waiting for a subscriber to {names}")
+    while going_on() and not any(publisher.get_subscription_count() for publisher in leading):
+        time.sleep(0.05)
+    _sleep_until(time.monotonic() + _SETTLING, going_on)
+    while going_on():
+        began, ticked = time.monotonic(), 0
+        for channel, recorded, data in bag.records(publishers):
+            _sleep_until(began + (recorded - bag.start) / SECOND / rate, going_on)
+            if not going_on():
                 return
+            if recorded - ticked >= _CLOCK_STEP:
+                tick, ticked = Clock(), recorded
+                tick.clock.sec, tick.clock.nanosec = divmod(recorded, SECOND)
+                clock.publish(tick)
+            try:
+                publishers[channel.topic].publish(as_cdr(channel, data))
+            except InputError as error:
+                problems.report(f"left out a message on {channel.topic}", error)
+        _sleep_until(time.monotonic() + (0.1 / rate if loop else _SETTLING), going_on)
+        if not loop:
+            for publisher in publishers.values():  # a lost message is still being sent again
+                publisher.wait_for_all_acked(Duration(seconds=4))
+            node.get_logger().info(f"finished playing {path}")
+            return
 
 
 def _publishers(node: Node, types: dict[str, str]) -> dict[str, Any]:
@@ -86,7 +85,7 @@ def _publishers(node: Node, types: dict[str, str]) -> dict[str, Any]:
                 f"/{topic.lstrip('/')}",
                 QoSProfile(depth=30, durability=durability),
             )
-        except (ImportError, AttributeError):
+        except (ImportError, AttributeError, ValueError):
             node.get_logger().warning(f"leaving out {topic}: its type {kind} is not installed")
     return publishers
 

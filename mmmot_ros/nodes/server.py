@@ -1,144 +1,126 @@
-"""The loop of a node: find inputs, assemble frames, hand them to the worker, and report."""
+"""A configured node's work: find inputs, assemble frames, and hand them to the worker."""
 
 import math
 import os
 import time
-from collections.abc import Callable
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from mmmot_ros.errors import InputError, MmmotError
+from mmmot_ros.config import Config
+from mmmot_ros.errors import InputError
 from mmmot_ros.messages.assembler import Assembler
+from mmmot_ros.messages.decoder import Decoder
 from mmmot_ros.messages.problems import Problems
+from mmmot_ros.nodes.finding import InputFinder
+from mmmot_ros.nodes.health import Health, Status
 from mmmot_ros.nodes.outputs import Outputs
-from mmmot_ros.nodes.parameters import read_config
 from mmmot_ros.nodes.subscriptions import Subscriptions
 from mmmot_ros.nodes.worker import Worker
 from mmmot_ros.pipeline import Pipeline
 
-_SEARCH_PERIOD, _WATCH_PERIOD, _STATUS_PERIOD = (
-    0.02,
-    0.25,
-    1.0,
-)  # s between looks at the graph, and reports
+_SEARCH_PERIOD, _WATCH_PERIOD = 0.02, 0.25  # s between looks at the graph
 _MAX_THREADS = 4
-_PATIENCE = 2.0  # s without inputs before the log says why
 
 
 class Server:
     """Receives on the executor's thread and tracks on the worker's."""
 
-    def __init__(self, node: Node, tracking: bool) -> None:
-        self._node, self._log = node, node.get_logger()
-        self._config = read_config(node)
-        self._problems = Problems(lambda text: self._log.warning(text))
-        self._subscriptions = Subscriptions(node, self._config, self._receive)
+    def __init__(self, node: Node, config: Config, tracking: bool) -> None:
+        self._config, self._log = config, node.get_logger()
+        self._problems = problems = Problems(lambda text: self._log.warning(text))
+        self._subscriptions = Subscriptions(node, self._receive, problems)
+        self._finder = InputFinder(node, config)
         self._assembler: Assembler | None = None
-        self._waiting_for = self._told = ""
+        self._next_look = math.inf
         self._log.info("loading; the first start on a machine also compiles, which takes a minute")
         # One core is left for DDS and decoding: a network's threads all stall when one is held up.
-        threads = self._config.threads or min(
-            max(len(os.sched_getaffinity(0)) - 1, 1), _MAX_THREADS
-        )
-        self._worker = Worker(
-            Pipeline(self._config.updated({"threads": threads})),
-            Outputs(node, tracking),
-            self._problems,
-        )
-        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._reported = 0, 0
+        threads = config.threads or min(max(len(os.sched_getaffinity(0)) - 1, 1), _MAX_THREADS)
+        pipeline = Pipeline(config.updated({"threads": threads}))
+        self._outputs = Outputs(node, tracking)
+        self._worker = Worker(pipeline, Decoder(config, problems), self._outputs, problems)
+        self._health = Health(self._log, problems, self._worker)
 
-    def serve(self, going_on: Callable[[], bool]) -> None:
-        """Track until told to stop."""
-        executor = SingleThreadedExecutor()
-        executor.add_node(self._node)
-        self._worker.start()
-        try:
-            while going_on() and self._worker.is_alive() and not self._worker.warm.wait(0.1):
-                pass
-            self._log.info("ready")
-            next_look, next_status = 0.0, time.monotonic() + _PATIENCE
-            while going_on() and self._worker.is_alive():
-                if (now := time.monotonic()) >= next_look:
-                    self._look_for_inputs()
-                    next_look = now + (_WATCH_PERIOD if self._received else _SEARCH_PERIOD)
-                if now >= next_status:
-                    self._report_status()
-                    next_status = now + _STATUS_PERIOD
-                deadline = self._assembler.deadline if self._assembler else math.inf
-                executor.spin_once(timeout_sec=max(min(next_look, deadline) - now, 0.001))
-                for bundle in self._assembler.ready(time.monotonic()) if self._assembler else ():
-                    self._worker.put(bundle)
-            if going_on():
-                raise self._worker.failure or MmmotError(
-                    "the tracking thread ended; see the error above"
-                )
-        finally:
-            self._worker.stop()
-            self._log.info(", ".join(f"{count} {name}" for name, count in self._counts().items()))
+    def activate(self) -> None:
+        """Begin to look for inputs."""
+        self._next_look, self._outputs.active = 0.0, True
+        self._health.restart()
+        self._log.info("ready")
 
-    @property
-    def _received(self) -> int:
-        return self._assembler.received if self._assembler else 0
+    def deactivate(self) -> None:
+        """Let go of the inputs and of the tracks."""
+        self._next_look, self._outputs.active = math.inf, False
+        self._subscriptions.follow({})
+        self._pass_on(math.inf)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every track."""
+        self._worker.reset()
+        self._outputs.clear_markers()
+
+    def retune(self, config: Config) -> None:
+        """Go on with other thresholds."""
+        self._config = config
+        self._worker.retune(config)
+
+    def close(self) -> None:
+        """Stop for good, and account for every frame."""
+        self.deactivate()
+        self._worker.stop()
+        self._outputs.close()
+        self._log.info(", ".join(f"{count} {name}" for name, count in self._counts().items()))
+
+    def work(self) -> float:
+        """Do what is due, and return the seconds until more may be."""
+        self._pass_on(now := time.monotonic())
+        self._worker.check()
+        if now >= self._next_look:
+            self._look_for_inputs()
+            flowing = self._assembler and self._assembler.received
+            self._next_look = now + (_WATCH_PERIOD if flowing else _SEARCH_PERIOD)
+        return min(self._next_look, self._assembler.deadline if self._assembler else math.inf) - now
+
+    def status(self) -> Status | None:
+        """Return the state of health; None while inactive."""
+        if not self._outputs.active:
+            return None
+        status = self._health.status(self._finder.inputs, self._counts(), self._config)
+        if status.failing:
+            self._outputs.clear_markers()
+        return status
+
+    def _pass_on(self, now: float) -> None:
+        for bundle in self._assembler.ready(now) if self._assembler else ():
+            self._worker.put(bundle)
 
     def _counts(self) -> dict[str, int]:
+        assembler, worker = self._assembler, self._worker
         return {
-            "frames received": self._received,
-            "tracked": self._worker.tracked,
-            "dropped": self._worker.dropped,
+            "frames received": assembler.received if assembler else 0,
+            "tracked": worker.tracked,
+            "dropped": worker.dropped,
+            "refused": worker.refused + (assembler.skipped if assembler else 0),
+            "lost on the way": self._health.lost(self._finder.inputs),
         }
 
-    def _receive(self, topic: str, message: Any) -> None:
+    def _receive(self, topic: str, message: Any, arrival: float) -> None:
         if self._assembler:
-            self._assembler.add(topic, message, time.monotonic())
+            self._assembler.add(topic, message, arrival)
+            self._health.hear(topic, message, arrival)
 
     def _look_for_inputs(self) -> None:
-        before = self._subscriptions.inputs
+        before, types = self._finder.inputs, self._subscriptions.graph()
         try:
-            inputs = self._subscriptions.refresh()
+            inputs = self._finder.choose(types)
         except InputError as error:
-            self._waiting_for = str(error)
+            self._health.waiting_for = str(error)
             return
-        self._waiting_for = ""
+        self._health.waiting_for = ""
+        # The leading topic comes last, so that its first message finds the others.
+        topics = sorted(inputs.topics & set(types), key=lambda topic: topic == inputs.lead)
+        self._subscriptions.follow({topic: types[topic] for topic in topics})
         if inputs != before:
             self._assembler = self._assembler or Assembler(inputs, self._config, self._problems)
             self._assembler.set_inputs(inputs)
-            self._log.info(f"tracking {', '.join([inputs.lead, *inputs.clouds, *inputs.cameras])}")
-
-    def _report_status(self) -> None:
-        """Log why there are no inputs, once for each cause, and publish the counts."""
-        if self._waiting_for not in ("", self._told):
-            self._log.warning(f"waiting: {self._waiting_for}")
-        self._told = self._waiting_for
-        (tracked, dropped), self._reported = (
-            self._reported,
-            (self._worker.tracked, self._worker.dropped),
-        )
-        if self._worker.dropped > dropped:
-            level, text = DiagnosticStatus.WARN, "dropping frames"
-        elif self._worker.tracked > tracked:
-            level, text = DiagnosticStatus.OK, "tracking"
-        else:
-            level, text = (
-                DiagnosticStatus.ERROR,
-                self._waiting_for or "no frame was tracked in the last second",
-            )
-        values = [
-            KeyValue(key=name, value=str(count))
-            for name, count in (self._counts() | dict(self._problems.counts)).items()
-        ]
-        message = DiagnosticArray(
-            status=[
-                DiagnosticStatus(
-                    level=level,
-                    name=self._node.get_fully_qualified_name(),
-                    message=text,
-                    values=values,
-                )
-            ]
-        )
-        message.header.stamp = self._node.get_clock().now().to_msg()
-        self._diagnostics.publish(message)
+            self._log.info(f"tracking {', '.join([inputs.lead, *inputs.partners])}")

@@ -1,128 +1,104 @@
-"""Find the input topics on the live graph, and subscribe to each as its publishers require."""
+"""Subscribe to topics as their publishers require."""
 
 import functools
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 
-from mmmot_ros.config import Config
-from mmmot_ros.errors import InputError, MmmotError
+from mmmot_ros.messages.problems import Problems, SetupError
 from mmmot_ros.messages.topics import (
     CAMERA_INFO,
-    CLOUD,
-    COMPRESSED_IMAGE,
     DETECTION_TYPES,
-    IMAGE,
+    POSE_TYPES,
     TRANSFORMS,
-    Inputs,
-    choose_inputs,
-    offers_only_detections,
+    is_relevant,
+    is_static,
 )
 from mmmot_ros.nodes.messages import message_class
 
-_DEPTHS = {
-    CLOUD: 10,
-    IMAGE: 10,
-    COMPRESSED_IMAGE: 10,
-    CAMERA_INFO: 5,
-    TRANSFORMS: 100,
-} | dict.fromkeys(DETECTION_TYPES, 50)
+_DEPTH = 10
+_DEPTHS = dict.fromkeys((TRANSFORMS, *POSE_TYPES), 100) | dict.fromkeys(DETECTION_TYPES, 50)
 _ECHOES = ("/mmmot/points", "/mmmot/overlay", "/mmmot/tracks")  # of other trackers
 
 
 class Subscriptions:
-    """Keeps the node subscribed to its inputs while publishers come and go."""
+    """Keeps a node subscribed while publishers come and go.
 
-    def __init__(self, node: Node, config: Config, receive: Callable[[str, Any], None]) -> None:
-        self._node, self._receive = node, receive
-        resolve = node.resolve_topic_name
-        try:
-            self._config = config.updated(
-                {
-                    "points": [resolve(name) for name in config.points],
-                    "images": [name if name == "none" else resolve(name) for name in config.images],
-                    "detections": config.detections and resolve(config.detections),
-                }
-            )
-        except Exception as error:  # rclpy does not export the type
-            raise MmmotError(
-                f"a topic in `points`, `images` or `detections` is invalid: {error}"
-            ) from error
+    `receive` gets each message's topic, the message or None if it is corrupt, and its arrival.
+    """
+
+    def __init__(
+        self, node: Node, receive: Callable[[str, Any, float], None], problems: Problems
+    ) -> None:
+        self._node, self._receive, self._problems = node, receive, problems
         self._own = f"{node.get_fully_qualified_name()}/"
-        self._current: dict[str, tuple[tuple[Any, Any], Any]] = {}
-        self.inputs: Inputs | None = None
+        self._current: dict[str, tuple[tuple[str, bool, bool], Any]] = {}
 
-    def refresh(self) -> Inputs:
-        """Look at the graph again. Raises InputError while there is nothing to track."""
-        types = {
-            topic: kinds[0]
+    def graph(self) -> dict[str, str]:
+        """Return the types of the topics that could be inputs."""
+        return {
+            topic: kind
             for topic, kinds in self._node.get_topic_names_and_types()
-            if kinds[0] in _DEPTHS
-            and not (topic.startswith(self._own) or topic.endswith(_ECHOES))
+            for kind in filter(is_relevant, kinds)
+            if not (topic.startswith(self._own) or topic.endswith(_ECHOES))
             and (topic in self._current or self._node.count_publishers(topic))
         }
-        inputs = self._choose(types)
-        for topic in set(self._current) - inputs.topics:
-            self._node.destroy_subscription(self._current.pop(topic)[1])
-        # The leading topic comes last, so that its first message finds the others.
-        for topic in sorted(inputs.topics & set(types), key=lambda topic: topic == inputs.lead):
-            self._subscribe(topic, types[topic])
-        self.inputs = inputs
-        return inputs
 
-    def _choose(self, types: dict[str, str]) -> Inputs:
-        config = self._config
-        if self.inputs is not None and not (config.points or self.inputs.of_detections):
-            # Stay with the chosen cloud for as long as it is published, whatever else appears.
-            others = [
-                topic
-                for topic, kind in types.items()
-                if kind == CLOUD and topic != self.inputs.lead
-            ]
-            moved = len(others) == 1 and not self._node.count_publishers(self.inputs.lead)
-            config = config.updated({"points": others if moved else [self.inputs.lead]})
-        # A named camera or second LiDAR that is not there yet must not hold up the rest.
-        types = (
-            dict.fromkeys(set(config.images) - {"none"}, IMAGE)
-            | dict.fromkeys(config.points[1:], CLOUD)
-            | types
-        )
-        try:
-            return choose_inputs(types, config)
-        except InputError as error:
-            if offers_only_detections(types) and not config.detections:
-                raise InputError(
-                    f"{error}; to track another detector's topic, name it in `detections`"
-                ) from error
-            raise
+    def follow(self, types: Mapping[str, str]) -> None:
+        """Listen to these topics and to no others."""
+        for topic in set(self._current) - set(types):
+            self._drop(topic)
+        for topic, kind in types.items():
+            self._subscribe(topic, kind)
+
+    def is_reliable(self, topic: str) -> bool:
+        """Say whether a topic's lost messages are sent again."""
+        return topic not in self._current or self._current[topic][0][1]
+
+    def _drop(self, topic: str) -> None:
+        if subscription := self._current.pop(topic, (None, None))[1]:
+            self._node.destroy_subscription(subscription)
 
     def _subscribe(self, topic: str, kind: str) -> None:
         """Be reliable where the publishers allow it, since best effort loses large messages."""
         offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(topic)]
-        if not offers:
-            return
         reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
-        latched = kind in (TRANSFORMS, CAMERA_INFO) and all(
-            offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers
+        latching = [offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers]
+        latched = kind in (TRANSFORMS, CAMERA_INFO) and (any if is_static(topic) else all)(latching)
+        wanted = kind, reliable, latched
+        if not offers or self._current.get(topic, (None,))[0] == wanted:
+            return
+        self._drop(topic)
+        self._current[topic] = wanted, None
+        qos = QoSProfile(
+            depth=_DEPTHS.get(kind, _DEPTH),
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )
-        policies = (
-            ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-            DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
-        )
-        if topic in self._current:
-            if self._current[topic][0] == policies:
-                return
-            self._node.destroy_subscription(self._current.pop(topic)[1])
-        qos = QoSProfile(depth=_DEPTHS[kind], reliability=policies[0], durability=policies[1])
         try:
             message_type = message_class(kind)
-        except ImportError as error:
-            raise MmmotError(f"{topic} needs the ROS package {kind.partition('/')[0]}") from error
+        except (ImportError, AttributeError):
+            cause = SetupError(f"its type {kind} is unknown", "install and source that package")
+            self._problems.report(f"cannot listen to {topic}", cause)
+            return
+        take = functools.partial(self._take, topic, message_type)
         self._current[topic] = (
-            policies,
-            self._node.create_subscription(
-                message_type, topic, functools.partial(self._receive, topic), qos
-            ),
+            wanted,
+            self._node.create_subscription(message_type, topic, take, qos, raw=True),
         )
+
+    def _take(self, topic: str, message_type: Any, data: bytes) -> None:
+        """Deserialise here, where a corrupt message can be counted and its topic named."""
+        arrival = time.monotonic()
+        try:
+            message = deserialize_message(data, message_type)
+        except (RuntimeError, ValueError, MemoryError, SystemError) as error:
+            self._problems.report(
+                f"refused a message on {topic}", f"it cannot be deserialised: {error}"
+            )
+            message = None
+        self._receive(topic, message, arrival)

@@ -1,9 +1,19 @@
 """`tracker_node`: the whole pipeline in one process."""
 
+from collections.abc import Callable
+
+from rclpy.lifecycle import LifecycleNode
+
 from mmmot_ros.nodes.running import run_node
-from mmmot_ros.nodes.server import Server
 
 
-def main() -> int:
+def main(name: str = "mmmot", tracking: bool = True) -> int:
     """Run the node."""
-    return run_node("mmmot", lambda node, going_on: Server(node, tracking=True).serve(going_on))
+
+    def serve(node: LifecycleNode, going_on: Callable[[], bool]) -> None:
+        # Imported late, so that a library that this Python lacks is reported like any other error.
+        from mmmot_ros.nodes.lifecycle import Lifecycle
+
+        Lifecycle(node, tracking).serve(going_on)
+
+    return run_node(name, serve, LifecycleNode)

@@ -1,17 +1,23 @@
 """Read, change and write the messages of bags."""
 
+import itertools
+
 import numpy as np
 
-from mmmot_ros.datasets.bags import bag_writer, open_bag
+from mmmot_ros.datasets.bag_writing import bag_writer
+from mmmot_ros.datasets.storage import Bag, deserialise
 from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.tracks import make_header, make_pose, make_vector
 
 
 def read_messages(bag, seconds=1e9):
     """Return the (topic, time, message) of a bag's first seconds."""
-    with open_bag(bag) as reader:
-        records = reader.messages(stop=reader.start_time + int(seconds * 1e9))
-        return [(c.topic, time, reader.deserialize(data, c.msgtype)) for c, time, data in records]
+    opened = Bag(bag, Problems(print))
+    records = itertools.takewhile(
+        lambda record: record[1] < opened.start + seconds * 1e9, opened.records(opened.types)
+    )
+    return [(channel.topic, time, deserialise(channel, data)) for channel, time, data in records]
 
 
 def write_messages(bag, records):

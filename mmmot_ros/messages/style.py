@@ -12,6 +12,7 @@ from mmmot_ros.objects import Tracks
 
 ARROW_TIME = 1.0  # s: an arrow ends where the object will be by then
 MIN_ARROW_SPEED = 0.5  # m/s
+HIDDEN_OPACITY = 0.35  # of a track that nothing sees at present
 _TRAIL_POINTS, _TRAIL_STEP, _TRAIL_TIME = 16, 0.2, 3.0  # at least this many seconds apart; and kept
 
 
@@ -20,9 +21,10 @@ def colour_of(identity: int) -> tuple[float, float, float]:
     return colorsys.hsv_to_rgb(identity * 0.618034 % 1, 0.7, 1.0)
 
 
-def caption(identity: int, label: str, velocity: Array) -> str:
+def caption(identity: int, label: str, velocity: Array, occluded: bool) -> str:
     """Return the text beside a box."""
-    return f"{label} {identity}  {math.hypot(velocity[0], velocity[1]):.1f} m/s"
+    speed = math.hypot(velocity[0], velocity[1])
+    return f"{label} {identity}  {speed:.1f} m/s" + "  hidden" * bool(occluded)
 
 
 class Trails:

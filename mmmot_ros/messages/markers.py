@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.drawing.style import ARROW_TIME, MIN_ARROW_SPEED, caption, colour_of
 from mmmot_ros.messages.definitions import Factory
+from mmmot_ros.messages.style import ARROW_TIME, HIDDEN_OPACITY, MIN_ARROW_SPEED, caption, colour_of
 from mmmot_ros.messages.tracks import make_pose, make_vector
 from mmmot_ros.objects import Tracks
 
@@ -17,10 +17,17 @@ _LIFETIME = 1  # s, so that nothing stays on screen when tracking stops
 _MIN_TRAIL = 0.5  # m
 
 
+def no_markers(make: Factory, header: Any) -> Any:
+    """Return markers that only remove all earlier ones."""
+    return make(MARKERS, markers=[make(_MARKER, header=header, action=_DELETE_ALL)])
+
+
 def marker_array(make: Factory, header: Any, tracks: Tracks, trails: list[Array]) -> Any:
     """Return markers that replace all earlier ones."""
-    markers = [make(_MARKER, header=header, action=_DELETE_ALL)]
+    markers = list(no_markers(make, header).markers)
     lifetime = make("builtin_interfaces/msg/Duration", sec=_LIFETIME)
+    shares = [HIDDEN_OPACITY if occluded else 1.0 for occluded in tracks.occluded]
+    faded = dict(zip(tracks.ids.tolist(), shares, strict=True))
 
     def add(
         space: str,
@@ -31,7 +38,7 @@ def marker_array(make: Factory, header: Any, tracks: Tracks, trails: list[Array]
         **fields: Any,
     ) -> None:
         red, green, blue = colour_of(identity)
-        colour = make("std_msgs/msg/ColorRGBA", r=red, g=green, b=blue, a=opacity)
+        colour = make("std_msgs/msg/ColorRGBA", r=red, g=green, b=blue, a=opacity * faded[identity])
         fields |= {
             "header": header,
             "color": colour,
@@ -60,7 +67,7 @@ def marker_array(make: Factory, header: Any, tracks: Tracks, trails: list[Array]
             1.0,
             (0.3, 0.0, 0.7),
             pose=above,
-            text=caption(identity, label, velocity),
+            text=caption(identity, label, velocity, faded[identity] < 1),
         )
         if (speed := math.hypot(velocity[0], velocity[1])) >= MIN_ARROW_SPEED:
             pointing = make_pose(make, x, y, z + height / 2, math.atan2(velocity[1], velocity[0]))

@@ -1,0 +1,60 @@
+"""Record tracks with their markers and transforms, so that a viewer needs nothing else."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mmmot_ros.datasets.bag_writing import bag_writer
+from mmmot_ros.frame import Frame
+from mmmot_ros.geometry.poses import invert
+from mmmot_ros.geometry.tracks import transform_tracks
+from mmmot_ros.messages.bundle import Bundle
+from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.markers import marker_array
+from mmmot_ros.messages.style import Trails
+from mmmot_ros.messages.tracks import make_header, tf_message, tracked_objects
+from mmmot_ros.messages.transforms import Joint
+from mmmot_ros.messages.vision import detection_array
+from mmmot_ros.objects import Tracks
+
+TRACKS_TOPIC = "/mmmot/tracks"
+ESTIMATED_WORLD = "mmmot_odom"
+
+
+@contextmanager
+def track_bag_writer(path: Path) -> Iterator[Callable[[Bundle, Frame, Tracks], None]]:
+    """Yield a function that records a frame's tracks, at the time when its cloud was recorded."""
+    trails = Trails()
+    latched: dict[str, Joint] = {}
+    with bag_writer(path) as record:
+
+        def add(bundle: Bundle, frame: Frame, in_world: Tracks) -> None:
+            place, stamp, time = bundle.place, bundle.stamp, round(bundle.arrival * SECOND)
+            joints = place.joints + _estimated(bundle, frame)
+            static = {joint.child: joint for joint in joints if joint.static}
+            if static.keys() - latched.keys():
+                latched.update(static)
+                record("/tf_static", time, tf_message(make, stamp, latched.values()))
+            if moving := [joint for joint in joints if not joint.static]:
+                record("/tf", time, tf_message(make, stamp, moving))
+            tracks = transform_tracks(place.to_output, in_world)
+            header = make_header(make, stamp, place.output_frame)
+            paths = trails.extend(frame.stamp, in_world, place.to_output)
+            record(TRACKS_TOPIC, time, detection_array(stamp, place.output_frame, tracks))
+            record("/mmmot/objects", time, tracked_objects(make, header, tracks))
+            record("/mmmot/markers", time, marker_array(make, header, tracks, paths))
+
+        yield add
+
+
+def _estimated(bundle: Bundle, frame: Frame) -> list[Joint]:
+    """Return the estimated pose of the root of a tree that has none."""
+    place = bundle.place
+    if place.pose is not None or frame.pose is None or not all(j.static for j in place.joints):
+        return []
+    joints, root = {joint.child: joint for joint in place.joints}, place.output_frame
+    pose = invert(place.to_output)
+    while root in joints:
+        root, pose = joints[root].parent, pose @ invert(joints[root].pose)
+    return [Joint(ESTIMATED_WORLD, root, pose, False)]

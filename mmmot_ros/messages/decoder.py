@@ -1,0 +1,113 @@
+"""Turn consecutive bundles into frames that lie in one world, with or without odometry."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.config import Config
+from mmmot_ros.frame import Frame
+from mmmot_ros.geometry.boxes import transform_boxes
+from mmmot_ros.geometry.poses import invert, planar_pose
+from mmmot_ros.messages.bundle import Bundle
+from mmmot_ros.messages.headers import frame_of
+from mmmot_ros.messages.places import Place, is_fixed
+from mmmot_ros.messages.problems import Problems, SetupError
+from mmmot_ros.objects import Detections
+from mmmot_ros.odometry.motion import deskew
+from mmmot_ros.odometry.scans import MIN_POINTS, ScanMatcher, levelling, sample
+from mmmot_ros.odometry.world import World
+
+NO_ODOMETRY = "no odometry"
+
+
+class Decoder:
+    """Decodes one stream of bundles, and supplies the poses and the mounting that TF lacks."""
+
+    def __init__(self, config: Config, problems: Problems) -> None:
+        self._config, self._problems = config, problems
+        self._matcher, self._installed = None, True
+        try:
+            self._matcher = ScanMatcher() if config.ego_motion else None
+        except ImportError:
+            self._installed = False
+        self._world = World(self._matcher)
+        self._mounts: dict[str, Array] = {}
+        #: What stands in for odometry at present; empty while there is some.
+        self.mode = ""
+
+    def warm_up(self) -> None:
+        """Compile what a first frame would wait for."""
+        points = np.random.default_rng(0).uniform(-20, 20, (1000, 3)).astype(np.float32)
+        deskew(points, np.zeros(len(points)), np.zeros(6))
+        levelling(points, np.eye(4))
+
+    def decode(self, bundle: Bundle) -> tuple[Bundle, Frame] | None:
+        """Return the frame, and the bundle with the way from its tracks to the output frame."""
+        place, world, config = bundle.place, self._world, self._config
+        to_world = None
+        if place.pose is not None:
+            source = place.world_frame, place.local_frame
+            to_world, self.mode = world.follow(bundle.time, place.to_world, source), ""
+        place = place._replace(twist=world.twist_at(bundle.time))
+        clouds = [part.message for part in bundle.clouds] + [bundle.message] * bundle.of_cloud
+        riding = not any(is_fixed(frame_of(cloud), config) for cloud in clouds)
+        frame = replace(bundle, place=place).decode(self._problems, config.deskew and riding)
+        if frame is None:
+            return None
+        if to_world is None:
+            frame = self._estimated(frame, place)
+        else:
+            frame = replace(frame, pose=to_world @ invert(frame.mount))
+        to_output = place.to_output @ place.to_world @ invert(frame.to_world)
+        place = place._replace(to_output=to_output, twist=world.twist)
+        if bundle.clouds and riding and not bundle.of_cloud:
+            frame = _seen_from(bundle.clouds[0].pose[:3, 3], frame)
+        return replace(bundle, place=place), frame
+
+    def _estimated(self, frame: Frame, place: Place) -> Frame:
+        points = np.zeros((0, 3), np.float32) if frame.points is None else sample(frame.points)
+        mount, local = frame.mount, place.local_frame
+        guessed = place.body_frame != self._config.base_frame
+        if guessed and local not in self._mounts and len(points) >= MIN_POINTS:
+            self._mounts = {local: levelling(points, mount)}
+        guessed = guessed and local in self._mounts
+        mount = self._mounts[local] if guessed else mount
+        to_world = self._world.estimate(frame.stamp, points, mount)
+        self._explain(place, mount if guessed else None, to_world is not None)
+        pose = None if to_world is None else to_world @ invert(mount)
+        return replace(frame, mount=mount, pose=pose)
+
+    def _explain(self, place: Place, guessed: Array | None, estimated: bool) -> None:
+        mode = "ego motion is estimated from the clouds"
+        if not estimated:
+            mode = f"velocities are relative to {place.body_frame!r}"
+        if mode == self.mode or place.lack is None:
+            return
+        self.mode, cause, fix = mode, f"{place.lack.cause}, so {mode}", place.lack.fix
+        if guessed is not None:
+            tilt = math.degrees(math.acos(min(guessed[2, 2], 1.0)))
+            cause += (
+                f". The mounting is estimated: {guessed[2, 3]:.2f} m above the ground, "
+                f"tilted by {tilt:.1f} degrees"
+            )
+        if not self._installed:
+            fix += ", or `pip install kiss-icp` to estimate it from the clouds"
+        self._problems.report(NO_ODOMETRY, SetupError(cause, fix))
+
+
+def _seen_from(origin: Array, frame: Frame) -> Frame:
+    """Move the frame's origin to its LiDAR, from where the rays and the ranges count."""
+    assert frame.detections is not None
+    if frame.points is None or not origin.any():
+        return frame
+    back, found = planar_pose(origin[0], origin[1], origin[2], 0), frame.detections
+    boxes = transform_boxes(invert(back), found.boxes)
+    return replace(
+        frame,
+        points=frame.points - origin.astype(np.float32),
+        cameras=tuple(replace(view, extrinsic=view.extrinsic @ back) for view in frame.cameras),
+        mount=frame.mount @ back,
+        detections=Detections(boxes, found.scores, found.labels, found.velocities),
+    )
