@@ -2,8 +2,9 @@
 
 import os
 import shutil
+from typing import Any
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown, TimerAction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
@@ -19,7 +20,7 @@ SETTINGS = {
     "detections": "A Detection3DArray or DetectedObjects topic to track in place of a cloud",
     "config": "A YAML file of settings",
     "profile": "A file from `mmmot fit`",
-    "device": "auto, cpu or cuda",
+    "device": "auto, cpu, cuda or tensorrt",
     "output_frame": "The frame of the results. Default: odom where there is one",
 }
 OTHERS = {
@@ -32,6 +33,9 @@ OTHERS = {
     "namespace": ("", "The tracker's namespace"),
     "use_sim_time": ("", "Default: true with a bag or the demo"),
 }
+#: The node's exit codes after which starting it again would not help: done, and a wrong set-up.
+FINAL = (0, 1)
+RESTART_DELAY = 1.0  # s
 
 
 def nodes(context: LaunchContext) -> list:
@@ -48,16 +52,7 @@ def nodes(context: LaunchContext) -> list:
     clock = {"use_sim_time": flag("use_sim_time", playing)}
     settings = {name: ParameterValue(text(name), value_type=str) for name in SETTINGS if text(name)}
     shared = {"namespace": text("namespace"), "output": "screen"}
-    actions = [
-        Node(
-            package="mmmot_ros",
-            executable="tracker_node",
-            name="mmmot",
-            parameters=[settings | clock],
-            on_exit=Shutdown(),
-            **shared,
-        )
-    ]
+    actions = [tracker(parameters=[settings | clock], **shared)]
     if playing:
         bag = {"bag": ParameterValue(text("bag"), value_type=str)} if text("bag") else {}
         actions.append(
@@ -81,6 +76,22 @@ def nodes(context: LaunchContext) -> list:
             )
         )
     return actions
+
+
+def tracker(**options: Any) -> Node:
+    """Return the tracker, which is started again after a fault or a crash."""
+
+    def ended(event: Any, context: LaunchContext) -> list:
+        if context.is_shutdown:
+            return []
+        if event.returncode in FINAL:
+            return [Shutdown(reason="the tracker has ended")]
+        again = TimerAction(period=RESTART_DELAY, actions=[tracker(**options)])
+        return [LogInfo(msg="restarting the tracker after a fault"), again]
+
+    return Node(
+        package="mmmot_ros", executable="tracker_node", name="mmmot", on_exit=ended, **options
+    )
 
 
 def environment(files: str) -> dict[str, str]:

@@ -125,7 +125,7 @@ class Bundle:
         rectified = "rect" in source.removesuffix("/compressed").rsplit("/", 1)[-1]
         calibration, to_optical = read_calibration(part.info, rectified, *size)
         extrinsic = to_optical @ part.pose @ invert(self._motion(part))
-        return Camera(part.topic, calibration, extrinsic, image, found)
+        return Camera(part.topic, calibration, extrinsic, image, found, part.delay)
 
 
 def _joined(arrays: list[Any]) -> Array | None:

@@ -1,5 +1,6 @@
 """Tell the user about each problem once, and count how often it comes back."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -42,3 +43,21 @@ class Problems:
             self._warn(f"{kind}: {text}")
         elif str(count).rstrip("0") == "1":
             self._warn(f"{kind}: {text} ({count} times so far)")
+
+
+class LoggedProblems(logging.Handler):
+    """Passes the pipeline's own warnings, such as of a frozen camera, on to `Problems`."""
+
+    def __init__(self, problems: Problems) -> None:
+        super().__init__(logging.WARNING)
+        self._problems = problems
+        logging.getLogger("mmmot_ros").addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        """Report one warning."""
+        self._problems.report("the pipeline warns", record.getMessage())
+
+    def close(self) -> None:
+        """Stop listening."""
+        logging.getLogger("mmmot_ros").removeHandler(self)
+        super().close()

@@ -1,7 +1,7 @@
 """Choose the topics to read, from those of a bag or of the live graph."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mmmot_ros.config import Config, suggestion
 from mmmot_ros.errors import InputError
@@ -33,6 +33,7 @@ READABLE = (
     *DETECTION_TYPES,
 )
 NONE = ("none",)
+_OUR_DETECTOR = "/mmmot_detector/detections"
 #: What a driver must do before its output is a PointCloud2, by the end of the type's name.
 _UNDECODED = {
     "/CustomMsg": "start the Livox driver with xfer_format=0",
@@ -87,6 +88,8 @@ def choose_inputs(types: Mapping[str, str], config: Config) -> Inputs:
     if of_detections:
         named = (config.detections,) if config.detections else ()
         (lead,) = choose_topics(types, DETECTION_TYPES, named, "detections")
+        if lead.endswith(_OUR_DETECTOR):  # it has fused them, and may be on another computer
+            config = replace(config, points=config.points or NONE, images=config.images or NONE)
         usable = config.points != NONE and (config.points or len(of_type(types, CLOUD)) == 1)
         clouds = list(choose_topics(types, (CLOUD,), config.points, "points")) if usable else []
     else:

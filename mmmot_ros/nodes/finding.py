@@ -30,7 +30,7 @@ class InputFinder:
     def __init__(self, node: Node, config: Config) -> None:
         self._node = node
         self._expected: dict[str, str] = {}
-        self.inputs: Inputs | None = None
+        self._inputs: Inputs | None = None
         for setting in (*_OPTIONAL, "detections"):
             value = getattr(config, setting)
             names = [self._resolve(setting, name) for name in _names(value)]
@@ -49,21 +49,21 @@ class InputFinder:
 
     def choose(self, types: dict[str, str]) -> Inputs:
         """Choose among the graph's topics. Raises InputError while there is nothing to track."""
-        config, before = self._config, self.inputs
+        config, before = self._config, self._inputs
         if before is not None and not (config.points or before.of_detections):
             # Stay with the chosen cloud for as long as it is published, whatever else appears.
             others = [topic for topic in of_type(types, CLOUD) if topic != before.lead]
             moved = len(others) == 1 and not self._node.count_publishers(before.lead)
             config = config.updated({"points": others if moved else [before.lead]})
         try:
-            self.inputs = choose_inputs(self._expected | types, config)
+            self._inputs = choose_inputs(self._expected | types, config)
         except InputError as error:
             if offers_only_detections(types) and not config.detections:
                 raise InputError(
                     f"{error}; to track another detector's topic, name it in `detections`"
                 ) from error
             raise
-        return self.inputs
+        return self._inputs
 
 
 def _names(value: str | tuple[str, ...]) -> tuple[str, ...]:

@@ -3,18 +3,23 @@
 import math
 import os
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from rclpy.node import Node
 
 from mmmot_ros.config import Config
+from mmmot_ros.detection.practice import practice_frames
 from mmmot_ros.errors import InputError
 from mmmot_ros.messages.assembler import Assembler
 from mmmot_ros.messages.decoder import Decoder
-from mmmot_ros.messages.problems import Problems
+from mmmot_ros.messages.problems import LoggedProblems, Problems
+from mmmot_ros.messages.topics import Inputs
 from mmmot_ros.nodes.finding import InputFinder
 from mmmot_ros.nodes.health import Health, Status
 from mmmot_ros.nodes.outputs import Outputs
+from mmmot_ros.nodes.running import explanation
 from mmmot_ros.nodes.subscriptions import Subscriptions
 from mmmot_ros.nodes.worker import Worker
 from mmmot_ros.pipeline import Pipeline
@@ -32,14 +37,17 @@ class Server:
         self._subscriptions = Subscriptions(node, self._receive, problems)
         self._finder = InputFinder(node, config)
         self._assembler: Assembler | None = None
+        self._inputs: Inputs | None = None
         self._next_look = math.inf
         self._log.info("loading; the first start on a machine also compiles, which takes a minute")
         # One core is left for DDS and decoding: a network's threads all stall when one is held up.
         threads = config.threads or min(max(len(os.sched_getaffinity(0)) - 1, 1), _MAX_THREADS)
-        pipeline = Pipeline(config.updated({"threads": threads}))
+        self._pipeline = pipeline = Pipeline(config.updated({"threads": threads}))
         self._outputs = Outputs(node, tracking)
         self._worker = Worker(pipeline, Decoder(config, problems), self._outputs, problems)
         self._health = Health(self._log, problems, self._worker)
+        self._logged = LoggedProblems(problems)
+        self._fusing: Future[bool] | None = None
 
     def activate(self) -> None:
         """Begin to look for inputs."""
@@ -69,6 +77,7 @@ class Server:
         self.deactivate()
         self._worker.stop()
         self._outputs.close()
+        self._logged.close()
         self._log.info(", ".join(f"{count} {name}" for name, count in self._counts().items()))
 
     def work(self) -> float:
@@ -85,7 +94,7 @@ class Server:
         """Return the state of health; None while inactive."""
         if not self._outputs.active:
             return None
-        status = self._health.status(self._finder.inputs, self._counts(), self._config)
+        status = self._health.status(self._inputs, self._counts(), self._config)
         if status.failing:
             self._outputs.clear_markers()
         return status
@@ -101,7 +110,7 @@ class Server:
             "tracked": worker.tracked,
             "dropped": worker.dropped,
             "refused": worker.refused + (assembler.skipped if assembler else 0),
-            "lost on the way": self._health.lost(self._finder.inputs),
+            "lost on the way": self._health.lost(self._inputs),
         }
 
     def _receive(self, topic: str, message: Any, arrival: float) -> None:
@@ -110,17 +119,37 @@ class Server:
             self._health.hear(topic, message, arrival)
 
     def _look_for_inputs(self) -> None:
-        before, types = self._finder.inputs, self._subscriptions.graph()
+        types = self._subscriptions.graph()
         try:
             inputs = self._finder.choose(types)
         except InputError as error:
             self._health.waiting_for = str(error)
             return
         self._health.waiting_for = ""
+        if inputs.of_detections and (inputs.clouds or inputs.cameras) and not self._can_fuse():
+            inputs = replace(inputs, clouds=(), cameras={})
         # The leading topic comes last, so that its first message finds the others.
         topics = sorted(inputs.topics & set(types), key=lambda topic: topic == inputs.lead)
         self._subscriptions.follow({topic: types[topic] for topic in topics})
-        if inputs != before:
+        if inputs != self._inputs:
+            self._inputs = inputs
             self._assembler = self._assembler or Assembler(inputs, self._config, self._problems)
             self._assembler.set_inputs(inputs)
             self._log.info(f"tracking {', '.join([inputs.lead, *inputs.partners])}")
+
+    def _can_fuse(self) -> bool:
+        """Load the networks that boxes alone did not need, without holding up any frame."""
+        if self._fusing is None:
+            loader = ThreadPoolExecutor(1, "loading")
+            self._fusing = loader.submit(self._load_fusion)
+            loader.shutdown(wait=not self._counts()["frames received"])
+        return self._fusing.done() and self._fusing.result()
+
+    def _load_fusion(self) -> bool:
+        try:
+            for frame in practice_frames(with_boxes=True):
+                self._pipeline.detect(frame)
+        except Exception as error:
+            self._problems.report("tracking without clouds and images", explanation(error))
+            return False
+        return True
