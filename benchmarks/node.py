@@ -3,36 +3,20 @@
 The player, the node and this listener share the machine. usage: node.py [RATE]
 """
 
-import os
-import re
 import signal
-import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import rclpy
 from common import data_folder, header, row
+from live import Program
 from rosgraph_msgs.msg import Clock
 
 from mmmot_ros.messages.headers import SECOND, stamp_of
 from mmmot_ros.messages.markers import MARKERS
 from mmmot_ros.messages.tracks import DETECTIONS, TRACKED_OBJECTS
 from mmmot_ros.nodes.messages import message_class
-
-PROFILE = Path(__file__).parents[1] / "config/large_messages.xml"
-
-
-def start(module: str, *parameters: str) -> "subprocess.Popen[str]":
-    """Start one of our nodes."""
-    code = f"import sys; from mmmot_ros.nodes.{module} import main; sys.exit(main())"
-    settings = [part for parameter in parameters for part in ("-p", parameter)]
-    environment = os.environ | (
-        {"FASTRTPS_DEFAULT_PROFILES_FILE": str(PROFILE)} if module == "player" else {}
-    )
-    command = [sys.executable, "-c", code, "--ros-args", *settings]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
 
 
 def replay(name: str, rate: float) -> None:
@@ -58,23 +42,21 @@ def replay(name: str, rate: float) -> None:
         node.create_subscription(
             message_class(kind), f"/mmmot/{topic}", lambda _: None, 50, raw=True
         )
-    tracker = start("tracker")
-    player = start("player", f"bag:={data_folder() / 'recordings' / name / 'bag'}", f"rate:={rate}")
+    tracker = Program("tracker")
+    player = Program(
+        "player", f"bag:={data_folder() / 'recordings' / name / 'bag'}", f"rate:={rate}"
+    )
     while player.poll() is None and tracker.poll() is None:
         rclpy.spin_once(node, timeout_sec=0.2)
-    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{tracker.pid}/status").read_text())[0])
-    for process in (player, tracker):
-        process.send_signal(signal.SIGINT)
-    (counts,) = re.findall(
-        r"(\d+) frames received, (\d+) tracked, (\d+) dropped", tracker.communicate()[1]
-    )
+    peak = tracker.memory("VmHWM")
+    player.send_signal(signal.SIGINT)
+    counts = list(tracker.finish().values())[:3]
     latencies = np.percentile(1000 * (np.array(ages) - min(offsets)), [50, 99])
-    row(name, f"{rate:g}x", *counts, *map(round, latencies), peak // 1024)
+    row(name, f"{rate:g}x", *counts, *map(round, latencies), round(peak))
     node.destroy_node()
 
 
 if __name__ == "__main__":
-    os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": "93"}
     rclpy.init()
     header(
         "Bag",
@@ -89,6 +71,6 @@ if __name__ == "__main__":
     for bag, speed in (
         [("kitti_0001", float(sys.argv[1]))]
         if sys.argv[1:]
-        else [("kitti_0001", 1), ("kitti_0001", 2), ("lyft", 1)]
+        else [("kitti_0001", 1), ("kitti_0001", 2), ("kitti_0001", 8), ("lyft", 1)]
     ):
         replay(bag, speed)

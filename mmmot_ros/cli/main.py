@@ -58,6 +58,17 @@ def make_parser() -> argparse.ArgumentParser:
 
     add_scored(command("eval", "Score results against labels."))
 
+    doctor = command("doctor", "Say what a bag or the live graph holds, and what is wrong.")
+    doctor.add_argument("bag", type=Path, nargs="?", metavar="BAG", help="default: the live graph")
+    doctor.add_argument(
+        "--out",
+        type=Path,
+        default=Path("out/doctor"),
+        metavar="DIR",
+        help="for the pictures and the parameter file; default: out/doctor",
+    )
+    doctor.add_argument("--seconds", type=count, help="how much to examine; default: 20, live 5")
+
     train = command("train", "Train a model on labelled scans.")
     add_sequences(train)
     train.add_argument("part", choices=("detector", "fusion"))

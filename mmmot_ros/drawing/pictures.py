@@ -63,6 +63,18 @@ def camera_view(camera: Camera, tracks: Tracks, scale: float) -> Array:
     return picture
 
 
+def cloud_view(image: Array, pixels: Array, points: Array) -> Array:
+    """Return an image with points at their pixels, from red when near to blue when far."""
+    picture, ranges = image.copy(), np.linalg.norm(points, axis=1)
+    shades = np.clip(255 - 85 * np.log(np.maximum(ranges, 1e-3) / 3), 0, 255).astype(np.uint8)
+    colours = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_JET).reshape(256, 3)
+    order, size = np.argsort(-ranges), 1 + image.shape[1] // 1300
+    for down, right in np.ndindex(size, size):
+        columns, rows = (pixels[order].astype(np.intp) - (right, down)).clip(0).T
+        picture[rows, columns] = colours[shades[order]]
+    return picture
+
+
 def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
     """Return the view from above, with the vehicle in the middle and heading right."""
 

@@ -1,0 +1,1 @@
+"""Examine a bag or a live graph, and say what would stop or harm tracking."""
