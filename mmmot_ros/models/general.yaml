@@ -1,4 +1,4 @@
-format_version: 1
+format_version: 2
 classes:
   car:
     calibration: [1.0, 0.0]

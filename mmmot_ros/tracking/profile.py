@@ -15,7 +15,7 @@ from mmmot_ros.files import SHIPPED, replacing
 from mmmot_ros.tracking.existence import evaluate_rows
 from mmmot_ros.tracking.records import CLASS, HINDSIGHT_INPUTS, INPUTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same without the optional parts
 CLASS_FIELDS = {name: CLASS[name].shape for name in (CLASS.names or ())[:-2]}
 _NETWORKS = {"vehicle_existence": INPUTS, "existence": INPUTS, "hindsight": HINDSIGHT_INPUTS}
 _POSITIVE = ("error", "initial_rate", "spread")
@@ -106,10 +106,10 @@ def _read(path: Path) -> Profile:
         raise ModelError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict) or "format_version" not in content:
         raise ModelError(f"{path} is not a profile from `mmmot fit`: it has no format_version")
-    if content["format_version"] != FORMAT_VERSION:
+    if content["format_version"] not in (1, FORMAT_VERSION):
         version = content["format_version"]
         raise ModelError(
-            f"{path} has format version {version}, but this release reads {FORMAT_VERSION}"
+            f"{path} has format version {version}, but this release reads up to {FORMAT_VERSION}"
         )
     try:
         classes = {
