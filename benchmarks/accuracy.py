@@ -51,10 +51,17 @@ def kitti(out: Path) -> None:
         "fitted, `chiu2020.yaml`": ("--profile", profile, "--config", PUBLISHED),
         "general profile": (),
     }
-    for detector, group, variants in (
-        ("pointrcnn", VALIDATION, fitted | more),
-        ("pointrcnn", TRAINING, fitted),
-        ("pvrcnn", VALIDATION, fitted),
+    camera = ("--camera-detections", root / "rrc")
+    with_camera = {"fitted, with RRC": ("--profile", profile, *camera)}
+    more_with_camera = {
+        "fitted, with RRC, `--offline`": ("--profile", profile, *camera, "--offline"),
+        "general profile, with RRC": camera,
+    }
+    fitted_without = {"fitted without RRC, tracked with it": ("--profile", profile, *camera)}
+    for detector, group, fitting, variants in (
+        ("pointrcnn", VALIDATION, camera, fitted | more | with_camera | more_with_camera),
+        ("pointrcnn", TRAINING, camera, fitted | with_camera),
+        ("pvrcnn", VALIDATION, (), fitted | fitted_without),
     ):
         inputs = (
             root / "training",
@@ -68,6 +75,7 @@ def kitti(out: Path) -> None:
             "fit",
             *inputs,
             listed(TRAINING if group == VALIDATION else VALIDATION),
+            *fitting,
             "--out",
             profile,
         )

@@ -181,6 +181,10 @@ class Tracks:
     labels: Array  # (N,) class names
     occluded: Array  # (N,) True where the object is reported although nothing saw it
     detection_indices: Array  # (N,) the row of this frame's matching detection, or -1
+    #: With camera detections: (N, 4) each track's rectangle in the image that shows it best, or
+    #: NaN; and (N,) that camera's index, or -1.
+    image_boxes: Array | None = None
+    cameras: Array | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -10,6 +10,7 @@ from mmmot_ros.geometry.poses import checked_pose
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.perception import Perception
 from mmmot_ros.tracking.cues import Cues
+from mmmot_ros.tracking.rehearsal import rehearse
 from mmmot_ros.tracking.tracker import Tracker
 
 
@@ -38,7 +39,7 @@ class Pipeline:
         self.detections, cues = self.detect(frame)
         detected = time.perf_counter()
         tracks = self.tracker.update(
-            self.detections, frame.stamp, to_world, moving=moving, cues=cues
+            self.detections, frame.stamp, to_world, moving=moving, cues=cues, cameras=frame.cameras
         )
         self.seconds = {"detect": detected - start, "track": time.perf_counter() - detected}
         self.perception.follow(tracks, frame.stamp)
@@ -54,6 +55,7 @@ class Pipeline:
         if not finder.is_external:
             for frame in practice_frames(with_boxes=finder.is_foreign):
                 self.process(frame)
+        rehearse(self.tracker)
         self.restart()
 
     def retune(self, config: Config) -> None:

@@ -1,6 +1,6 @@
 """Make mmmot_ros/models/general.yaml from the training sequences of KITTI tracking.
 
-usage: fit_general_profile.py KITTI_TRACKING_FOLDER
+usage: fit_general_profile.py DATA_FOLDER [boxes] [cameras]
 
 The noise is set wider than that of the two detectors, and their scores are calibrated first. What
 is learned is therefore how a track of true probabilities turns out, at 2 to 10 Hz, with and
@@ -8,23 +8,25 @@ without odometry. Inputs that depend on the frame or the scene are left out.
 """
 
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
 
-from mmmot_ros import Config, Detections, Pipeline
+from mmmot_ros import Config, Detections, ImageDetections, Pipeline
 from mmmot_ros.cli.fit import read_examples
 from mmmot_ros.cli.shared import printed_problems
 from mmmot_ros.datasets.kitti.tracking import KittiTracking
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.fitting.examples import Example
-from mmmot_ros.fitting.profile import fit_classes, fit_judgement
+from mmmot_ros.fitting.profile import fit_cameras, fit_classes, fit_judgement
 from mmmot_ros.tracking.observations import logit_of
 from mmmot_ros.tracking.profile import Network, Profile
 
 TRAINING = (0, 2, 3, 4, 5, 7, 9, 11, 17, 20)
+CONFIG = Config(detector="external")
 UNUSED = ("log_range", "bottom", "log_speed", "company")
 
 # Errors along, across and up, and in yaw and velocity; acceleration along, across and in yaw;
@@ -41,7 +43,7 @@ CLASSES = {
 }
 
 
-def starting_profile() -> Profile:
+def starting_profile(general: Profile) -> Profile:
     """Return the noise of CLASSES, with models that believe a track as much as its detections."""
     classes = {}
     for label, (errors, (ahead, aside, turn), (forward, sideways, spin)) in CLASSES.items():
@@ -64,7 +66,13 @@ def starting_profile() -> Profile:
         np.array([1.0, -9.0]),
     )
     believing = Network(("mean_logit",), limits, weights, output)
-    return Profile(classes, believing, believing, believing)
+    return replace(
+        general,
+        classes=classes,
+        vehicle_existence=believing,
+        existence=believing,
+        hindsight=believing,
+    )
 
 
 def calibrated(example: Example, profile: Profile) -> Example:
@@ -81,22 +89,53 @@ def calibrated(example: Example, profile: Profile) -> Example:
     return Example(frames, example.truths)
 
 
-def main(folder: Path) -> None:
-    """Write the general profile."""
-    start, path, examples = starting_profile(), SHIPPED / "general.yaml", []
-    start.save(path)
-    config = Config(detector="external")
-    for detector in ("pointrcnn", "pvrcnn"):
-        dataset = KittiTracking(
-            folder / "training", TRAINING, folder / detector, folder / "poses", printed_problems()
-        )
-        own = list(read_examples(dataset, Pipeline(config)))
-        fitted = replace(start, classes={**start.classes, **fit_classes(own, start)})
-        for example in (calibrated(example, fitted) for example in own):
-            examples += [example, example.thinned(2).without_poses(), example.thinned(5)]
-    # The spread of covariances stays at 1: an unknown detector may be noisier than these.
-    replace(fit_judgement(examples, config, start, UNUSED), classes=start.classes).save(path)
+def degraded(example: Example) -> Example:
+    """Return an example with a poorer and less confident camera detector."""
+    rng, frames = np.random.default_rng(0), []
+    for frame in example.frames:
+        (camera,) = frame.cameras
+        found = camera.detections
+        assert found is not None
+        sides = np.tile(found.boxes[:, 2:] - found.boxes[:, :2], 2)
+        boxes = found.boxes + sides * rng.normal(0, 0.025, sides.shape)
+        scores = found.scores * rng.uniform(0.4, 0.95, len(found))
+        kept = rng.random(len(found)) < 0.8
+        found = ImageDetections(boxes[kept], scores[kept], np.array(found.labels)[kept])
+        frames.append(replace(frame, cameras=(replace(camera, detections=found),)))
+    return Example(frames, example.truths)
 
+
+def kitti_examples(folder: Path, start: Profile) -> Iterator[Example]:
+    """Yield the training sequences with each 3D detector's calibrated boxes, and RRC's."""
+    for detector in ("pointrcnn", "pvrcnn"):
+        files = folder / detector, folder / "poses", printed_problems(), folder / "rrc"
+        dataset = KittiTracking(folder / "training", TRAINING, *files)
+        own = list(read_examples(dataset, Pipeline(CONFIG)))
+        fitted = replace(start, classes={**start.classes, **fit_classes(own, start)})
+        yield from (calibrated(example, fitted) for example in own)
+
+
+def fit_boxes(data: Path, general: Profile) -> Profile:
+    """Fit the models that need 3D boxes alone."""
+    start, examples = starting_profile(general), []
+    for example in map(Example.without_cameras, kitti_examples(data / "kitti_tracking", start)):
+        examples += [example, example.thinned(2).without_poses(), example.thinned(5)]
+    # The spread of covariances stays at 1: an unknown detector may be noisier than these.
+    return replace(fit_judgement(examples, CONFIG, start, UNUSED), classes=start.classes)
+
+
+def fit_witnesses(data: Path, general: Profile) -> Profile:
+    """Fit the models of tracks in a camera detector's view."""
+    examples = []
+    for example in kitti_examples(data / "kitti_tracking", general):
+        examples += [example, degraded(example).thinned(2)]
+    return fit_cameras(examples, CONFIG, general)
+
+
+PARTS = {"boxes": fit_boxes, "cameras": fit_witnesses}
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    profile = Profile.load()
+    for part in sys.argv[2:] or PARTS:
+        profile = PARTS[part](Path(sys.argv[1]), profile)
+    profile.save(SHIPPED / "general.yaml")

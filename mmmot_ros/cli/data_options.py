@@ -42,6 +42,14 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         help="another detector's files, or its topic in the bag",
     )
     parser.add_argument(
+        "--camera-detections",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a camera detector's files, or its Detection2DArray topic in the bag; repeatable",
+    )
+    parser.add_argument(
         "--poses", type=Path, metavar="PATH", help="KITTI ego poses, in place of oxts"
     )
 

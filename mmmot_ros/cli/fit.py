@@ -44,7 +44,11 @@ def read_examples(dataset: Dataset, pipeline: Pipeline) -> Iterator[Example]:
                 frame,
                 points=None,
                 intensities=None,
-                cameras=(),
+                cameras=tuple(
+                    replace(camera, image=None)
+                    for camera in frame.cameras
+                    if camera.detections is not None
+                ),
                 detections=pipeline.detect(frame)[0],
             )
             for number, frame, _ in dataset.steps(name)

@@ -38,7 +38,13 @@ def open_input(
 ) -> Dataset:
     """Open one input as the options say."""
     return open_dataset(
-        path, config, problems, options.sequences, options.detections, options.poses
+        path,
+        config,
+        problems,
+        options.sequences,
+        options.detections,
+        options.poses,
+        options.camera_detections,
     )
 
 

@@ -40,13 +40,14 @@ def find_sequences(path: Path) -> dict[str, list[Path]]:
         if (file == path or file.suffix.lower() in (".txt", ".csv")) and not file.name.startswith(
             "."
         ):
-            found[file.absolute().parent.name if _is_one_frame(file) else file.stem].append(file)
+            found[file.absolute().parent.name if is_one_frame(file) else file.stem].append(file)
     if not found:
         raise InputError(f"{path} holds no .txt files of detections")
     return dict(found)
 
 
-def _is_one_frame(file: Path) -> bool:
+def is_one_frame(file: Path) -> bool:
+    """Say whether a file is named as a frame, not as a sequence."""
     return file.stem.isdecimal() and len(file.stem) >= 6
 
 
@@ -63,24 +64,29 @@ def read_entries(files: Sequence[Path]) -> list[Entry]:
                 continue  # a header
             if len(row.cells) in (6, 7, 10):
                 raise row.error("these are image boxes, but 3D detections are needed")
-            if _is_one_frame(file):
+            if is_one_frame(file):
                 row.expect(16)
-                frame, label, score, first = int(file.stem), row.cells[0], row.number(15), 8
+                frame, label, score, first = int(file.stem), label_in(row, 0), row.number(15), 8
             elif len(row.cells) == 15:
-                frame, label, score, first = row.whole(0), row.cells[1], row.number(6), 7
+                frame, label, score, first = row.whole(0), label_in(row, 1), row.number(6), 7
             else:
                 row.expect(15, 17, 18)
                 frame, label, score, first = (
                     row.whole(0),
-                    row.cells[-16],
+                    label_in(row, len(row.cells) - 16),
                     row.number(len(row.cells) - 1),
                     len(row.cells) - 8,
                 )
-            if label[:1].isdecimal():
-                label = _NUMBERED[row.whole(row.cells.index(label), 0, len(_NUMBERED) - 1)]
-            if label.lower() != "dontcare":
-                entries.append((row, frame, our_label(label), score, row.numbers(first, first + 7)))
+            if label != "dontcare":
+                entries.append((row, frame, label, score, row.numbers(first, first + 7)))
     return entries
+
+
+def label_in(row: Row, column: int) -> str:
+    """Return the class that a cell names or numbers."""
+    if row.cells[column][:1].isdecimal():
+        return _NUMBERED[row.whole(column, 0, len(_NUMBERED) - 1)]
+    return our_label(row.cells[column])
 
 
 def as_probabilities(scores: Sequence[Array]) -> list[Array]:
@@ -92,28 +98,42 @@ def as_probabilities(scores: Sequence[Array]) -> list[Array]:
     return [1 / (1 + np.exp(-own)) if are_logits else own for own in scores]
 
 
+def entry_scores(sequences: Mapping[str, Sequence[Entry]]) -> list[Array]:
+    """Return each sequence's scores as probabilities."""
+    for row, _, _, score, _ in (entry for entries in sequences.values() for entry in entries):
+        if abs(score) > _MAX_LOGIT:
+            raise row.error(f"the score {score:g} is neither a probability nor a logit")
+    return as_probabilities([np.array([entry[3] for entry in own]) for own in sequences.values()])
+
+
+def rows_by_frame(entries: Sequence[Entry]) -> dict[int, list[int]]:
+    """Return the indices of each frame's entries."""
+    members = defaultdict(list)
+    for index, entry in enumerate(entries):
+        members[entry[1]].append(index)
+    return members
+
+
+def check_frames(entries: Sequence[Entry], length: int) -> None:
+    """Refuse entries beyond the end of their sequence."""
+    for row, frame, *_ in entries:
+        if frame >= length:
+            raise row.error(f"frame {frame} lies beyond the sequence's {length} frames")
+
+
 def stack_detections(
     sequences: Mapping[str, Sequence[Entry]],
     to_boxes: Callable[[str, Array], Array] = lambda _, values: values,
 ) -> dict[str, dict[int, Detections]]:
     """Return each sequence's detections by frame. A frame without any gives an empty set."""
-    for row, _, _, score, _ in (entry for entries in sequences.values() for entry in entries):
-        if abs(score) > _MAX_LOGIT:
-            raise row.error(f"the score {score:g} is neither a probability nor a logit")
-    all_scores = as_probabilities(
-        [np.array([entry[3] for entry in entries]) for entries in sequences.values()]
-    )
     stacked: dict[str, dict[int, Detections]] = {}
-    for (name, entries), scores in zip(sequences.items(), all_scores, strict=True):
-        rows, frames, labels, _, values = zip(*entries, strict=True) if entries else ((),) * 5
+    for (name, entries), scores in zip(sequences.items(), entry_scores(sequences), strict=True):
+        rows, _, labels, _, values = zip(*entries, strict=True) if entries else ((),) * 5
         boxes = to_boxes(name, np.array(values, float).reshape(-1, 7))
         faults, _ = box_faults(np.ascontiguousarray(boxes), scores)
         for n in np.flatnonzero(faults):
             raise rows[n].error(BOX_FAULTS[faults[n]])
-        members = defaultdict(list)
-        for index, frame in enumerate(frames):
-            members[frame].append(index)
         stacked[name] = defaultdict(lambda: Detections([], [], []))
-        for frame, own in members.items():
+        for frame, own in rows_by_frame(entries).items():
             stacked[name][frame] = Detections(boxes[own], scores[own], [labels[n] for n in own])
     return stacked

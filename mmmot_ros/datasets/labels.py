@@ -29,6 +29,8 @@ class Truth:
     view: Camera | None = None
     #: Rectangles of that camera's image in which nothing was labelled.
     unlabelled: Array = field(default_factory=lambda: np.zeros((0, 4)))
+    #: The objects' own rectangles in that image, where they were drawn.
+    rectangles: Array | None = None
 
     @classmethod
     def of(cls, rows: Sequence[tuple[int, str, Sequence[float]]]) -> "Truth":

@@ -21,13 +21,26 @@ def open_dataset(
     sequences: Sequence[int] | None = None,
     detections: Path | None = None,
     poses: Path | None = None,
+    camera_detections: Sequence[Path] = (),
 ) -> Dataset:
     """Open a KITTI or nuScenes folder, a bag, or files of detections.
 
-    For a bag, `detections` may also name one of its topics.
+    For a bag, `detections` may also name one of its topics, and `camera_detections` name topics.
     """
     if root := kitti_root(path):
-        return KittiTracking(root, sequences, detections, poses, problems)
+        if len(camera_detections) > 1:
+            raise InputError("KITTI has one camera, so give --camera-detections once")
+        return KittiTracking(root, sequences, detections, poses, problems, *camera_detections)
+    if camera_detections:
+        if not _holds_bag(path) or any(
+            own.suffix or any(own.glob("**/*.txt")) for own in camera_detections
+        ):
+            raise InputError(
+                "--camera-detections takes files for a KITTI tracking folder, or a topic for a bag"
+            )
+        config = config.updated(
+            {"camera_detections": [own.as_posix() for own in camera_detections]}
+        )
     if poses is not None:
         raise InputError(f"--poses needs a KITTI tracking folder with calib/, and {path} is none")
     if tables := nuscenes_tables(path):

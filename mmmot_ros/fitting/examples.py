@@ -12,11 +12,17 @@ from mmmot_ros.datasets.labels import Truth
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert
-from mmmot_ros.geometry.projection import project_boxes, rectangle_areas, rectangle_overlaps
+from mmmot_ros.geometry.projection import (
+    project_boxes,
+    project_objects,
+    rectangle_areas,
+    rectangle_ious,
+    rectangle_overlaps,
+)
 from mmmot_ros.objects import Detections
 
 _MIN_IMAGE_HEIGHT = 25  # pixels; KITTI does not promise labels for anything smaller
-_MIN_SHARE = 0.3
+_MIN_SHARE, _MIN_OVERLAP = 0.3, 0.5
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,12 @@ class Example:
         """Return the sequence as it would be without odometry."""
         return Example([replace(frame, pose=None) for frame in self.frames], self.truths)
 
+    def without_cameras(self) -> "Example":
+        """Return the sequence as it would be without a camera detector."""
+        if not any(frame.cameras for frame in self.frames):
+            return self
+        return Example([replace(frame, cameras=()) for frame in self.frames], self.truths)
+
     @cached_property
     def found_matches(self) -> Array:
         """The row of `truth` for each detection, or -1."""
@@ -92,6 +104,28 @@ class Example:
         return _match(
             np.argsort(-priorities), given.frames, given.boxes, own, starts, self.truth.boxes, true
         )
+
+    def match_in_images(
+        self, given: Boxes, priorities: Array, cameras: Array, rectangles: Array
+    ) -> Array:
+        """Return the label that each box's rectangle in one of the cameras stands for, or -1."""
+        matches = np.full(len(cameras), -1)
+        order = np.lexsort((-priorities, cameras, given.frames))
+        order = order[cameras[order] >= 0]
+        changes = np.diff(given.frames[order]) | np.diff(cameras[order])
+        for rows in np.split(order, np.flatnonzero(changes) + 1) if len(order) else ():
+            frame = given.frames[rows[0]]
+            truth, drawn = self.truths[frame], self.truths[frame].rectangles
+            if drawn is None:
+                camera = self.frames[frame].cameras[cameras[rows[0]]]
+                drawn = project_objects(camera, truth.boxes, truth.labels == "pedestrian")[0]
+            shared = rectangle_ious(rectangles[rows], drawn)
+            shared *= given.labels[rows, None] == truth.labels.astype(str)
+            first = np.searchsorted(self.truth.frames, frame)
+            for n in np.flatnonzero(shared.max(1, initial=0) >= _MIN_OVERLAP):
+                if shared[n, best := shared[n].argmax()] >= _MIN_OVERLAP:
+                    matches[rows[n]], shared[:, best] = first + best, 0
+        return matches
 
     def judged(self, given: Boxes, matches: Array) -> Array:
         """Say which boxes are known to be right or wrong, because the labellers looked there."""

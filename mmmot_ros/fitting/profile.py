@@ -14,7 +14,14 @@ from mmmot_ros.fitting.runs import Run, run_offline, run_tracker
 from mmmot_ros.fitting.statistics import MIN_MATCHES, fit_class
 from mmmot_ros.objects import our_label
 from mmmot_ros.tracking.profile import Network, Profile
-from mmmot_ros.tracking.records import HINDSIGHT_INPUTS, INPUTS, VX, X
+from mmmot_ros.tracking.records import (
+    CAMERA_HINDSIGHT_INPUTS,
+    CAMERA_INPUTS,
+    HINDSIGHT_INPUTS,
+    INPUTS,
+    VX,
+    X,
+)
 
 _ROUNDS = 2  # existence sways matching, which changes what the model is asked
 _MIN_ERRORS = 200  # examples each of right and wrong tracks, below which the prior's model stays
@@ -25,7 +32,17 @@ _COVERAGE, _CHI_SQUARED = 0.94, 5.991  # the share to hold, and the 95% ellipse
 def fit_profile(examples: Sequence[Example], config: Config, prior: Profile) -> Profile:
     """Return a profile for the examples' detector. Where they say too little, `prior` stays."""
     profile = replace(prior, classes={**prior.classes, **fit_classes(examples, prior)})
-    return fit_judgement(examples, config, profile)
+    profile = fit_judgement([example.without_cameras() for example in examples], config, profile)
+    named = {
+        our_label(str(label))
+        for example in examples
+        for frame in example.frames
+        for camera in frame.cameras
+        for label in (camera.detections.labels if camera.detections else ())
+    }
+    if not named:
+        return profile
+    return fit_cameras(examples, config, replace(profile, camera_labels=tuple(sorted(named))))
 
 
 def fit_classes(examples: Sequence[Example], prior: Profile) -> dict[str, Mapping[str, Array]]:
@@ -54,14 +71,11 @@ def fit_judgement(
         values, right = _outcomes(
             examples, [run_tracker(example, config, profile) for example in examples]
         )
-        # Vehicles are common enough to be learned alone. Other classes borrow from them.
-        vehicle = values[:, INPUTS.index("vehicle")] > 0
-        of_vehicles = _fit(values[vehicle], right[vehicle], INPUTS, (*unused, "vehicle", "company"))
+        of_vehicles, of_others = _fit_existence(values, right, INPUTS, unused)
         profile = replace(
             profile,
             vehicle_existence=of_vehicles or profile.vehicle_existence,
-            existence=(not vehicle.all() and _fit(values, right, INPUTS, unused))
-            or profile.existence,
+            existence=of_others or profile.existence,
         )
     runs = [run_tracker(example, config, profile) for example in examples]
     classes = {
@@ -78,10 +92,44 @@ def fit_judgement(
     )
 
 
-def _outcomes(examples: Sequence[Example], runs: Sequence[Run]) -> tuple[Array, Array]:
+def fit_cameras(examples: Sequence[Example], config: Config, profile: Profile) -> Profile:
+    """Return a profile with its models of tracks in a camera detector's view fitted anew.
+
+    They know the 3D detector only by the other models' verdict, and so suit any profile.
+    """
+    unused = [name for name in INPUTS if name not in ("vehicle", "missed", "log_spread")]
+    for _ in range(_ROUNDS):
+        runs = [run_tracker(example, config, profile) for example in examples]
+        values, right = _outcomes(examples, runs, in_view=True)
+        of_vehicles, of_others = _fit_existence(values, right, CAMERA_INPUTS, unused)
+        profile = replace(
+            profile,
+            camera_vehicle_existence=of_vehicles or profile.camera_vehicle_existence,
+            camera_existence=of_others or profile.camera_existence,
+        )
+    runs = [run_offline(example, config, profile) for example in examples]
+    hindsight = _fit(*_outcomes(examples, runs, in_view=True), CAMERA_HINDSIGHT_INPUTS, unused)
+    return replace(profile, camera_hindsight=hindsight or profile.camera_hindsight)
+
+
+def _fit_existence(
+    values: Array, right: Array, names: Sequence[str], unused: Sequence[str]
+) -> tuple[Network | None, Network | None]:
+    """Vehicles are common enough to be learned alone. Other classes borrow from them."""
+    vehicle = values[:, names.index("vehicle")] > 0
+    return (
+        _fit(values[vehicle], right[vehicle], names, (*unused, "vehicle", "company")),
+        None if vehicle.all() else _fit(values, right, names, unused),
+    )
+
+
+def _outcomes(
+    examples: Sequence[Example], runs: Sequence[Run], in_view: bool = False
+) -> tuple[Array, Array]:
     """Return the inputs of every track that the labels can judge, and whether it was right."""
     known = [
-        example.judged(run.boxes, run.matches) for example, run in zip(examples, runs, strict=True)
+        example.judged(run.boxes, run.matches) & (run.judged == in_view)
+        for example, run in zip(examples, runs, strict=True)
     ]
     values = np.concatenate([run.inputs[rows] for run, rows in zip(runs, known, strict=True)])
     return values, np.concatenate(

@@ -1,17 +1,24 @@
 """Run the tracker over an example, and compare all that it believed with the labels."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.config import Config
 from mmmot_ros.fitting.examples import Boxes, Example
 from mmmot_ros.tracking.hindsight import Hindsight
 from mmmot_ros.tracking.profile import Profile
-from mmmot_ros.tracking.records import HINDSIGHT_INPUTS, INPUTS, STATE, VX, YAW, X
+from mmmot_ros.tracking.records import (
+    CAMERA_HINDSIGHT_INPUTS,
+    CAMERA_INPUTS,
+    STATE,
+    VX,
+    YAW,
+    Update,
+    X,
+)
+from mmmot_ros.tracking.reporting import reportable
 from mmmot_ros.tracking.tracker import Tracker
 
 _MOMENT = np.dtype(
@@ -23,8 +30,12 @@ _MOMENT = np.dtype(
         ("existence", "f8"),
         ("mean", "f8", STATE),
         ("planar", "f4", (2, 2, 2)),  # the covariances of position and of velocity
-        ("inputs", "f4", len(INPUTS)),
-    ]
+        ("judged", "i8"),
+        ("camera", "i8"),
+        ("rectangle", "f8", 4),
+        ("inputs", "f4", len(CAMERA_INPUTS)),
+    ],
+    align=True,
 )
 
 
@@ -33,31 +44,30 @@ class Run(NamedTuple):
 
     boxes: Boxes
     matches: Array  # rows of the example's truth, or -1
-    ids: Array
     existence: Array  # 0 where the track may not be reported
+    judged: Array  # where a camera detector had it in view
     inputs: Array  # of the model that judged it
     means: Array
     planar: Array  # the covariances of position and of velocity on the ground plane
 
 
-def _updates(example: Example, tracker: Tracker) -> Iterator[int]:
-    for number, (frame, detections, pose) in enumerate(
-        zip(example.frames, example.detections, example.poses, strict=True)
-    ):
-        tracker.update(detections, frame.stamp, pose, moving=frame.pose is None)
-        yield number
+def _track(example: Example, tracker: Tracker) -> None:
+    for frame, found, pose in zip(example.frames, example.detections, example.poses, strict=True):
+        tracker.update(found, frame.stamp, pose, moving=frame.pose is None, cameras=frame.cameras)
 
 
-def _run(example: Example, tracker: Tracker, moments: Array, inputs: Array) -> Run:
+def _run(example: Example, tracker: Tracker, moments: Array) -> Run:
+    """A track is right if it stands on a label or, where a camera shows it, covers one."""
     labels = tracker.classes.names.astype(str)[moments["label"]]
     boxes = Boxes(moments["frame"].copy(), moments["mean"][:, : YAW + 1].copy(), labels)
-    matches = example.match(boxes, moments["existence"] - moments["misses"])
+    priorities, cameras = moments["existence"] - moments["misses"], moments["camera"]
+    shown = example.match_in_images(boxes, moments["existence"], cameras, moments["rectangle"])
     return Run(
         boxes,
-        matches,
-        moments["id"],
+        np.where(cameras >= 0, shown, example.match(boxes, priorities)),
         moments["existence"],
-        inputs,
+        moments["judged"] > 0,
+        moments["inputs"],
         moments["mean"],
         moments["planar"],
     )
@@ -65,49 +75,46 @@ def _run(example: Example, tracker: Tracker, moments: Array, inputs: Array) -> R
 
 def run_tracker(example: Example, config: Config, profile: Profile) -> Run:
     """Track an example online."""
-    tracker = Tracker(config, profile)
-    moments = np.concatenate(
-        [
-            _moments(tracker.table, n, config.max_coast).view(np.uint8)
-            for n in _updates(example, tracker)
-        ]
-    ).view(_MOMENT)
-    return _run(example, tracker, moments, moments["inputs"])
+    tracker, frames = Tracker(config, profile), list[Array]()
+
+    def listen(update: Update) -> None:
+        moments, notes = _moments(update.table, len(frames), tracker.rules), update.notes
+        if notes is not None:
+            moments["judged"], moments["rectangle"] = notes["judged"], notes["rectangle"]
+            moments["camera"] = np.where(notes["time_unlooked"] == 0, notes["camera"], -1)
+            moments["inputs"] = notes["inputs"]
+        frames.append(moments.view(np.uint8))
+
+    tracker.listener = listen
+    _track(example, tracker)
+    return _run(example, tracker, np.concatenate(frames).view(_MOMENT))
 
 
 def run_offline(example: Example, config: Config, profile: Profile) -> Run:
     """Track an example with hindsight."""
     tracker = Tracker(config, profile)
     hindsight = Hindsight(tracker)
-    for _ in _updates(example, tracker):
-        pass
+    _track(example, tracker)
     lives = hindsight.lives()
-    inputs = np.concatenate(
-        [np.zeros((0, len(HINDSIGHT_INPUTS))), *(life.inputs for life in lives)]
-    )
-    moments, start = np.zeros(len(inputs), _MOMENT), 0
+    moments, start = np.zeros(sum(len(life.frames) for life in lives), _MOMENT), 0
     for life in lives:
         own, start = moments[start : start + len(life.frames)], start + len(life.frames)
-        own["frame"], own["id"], own["label"], own["misses"], own["mean"] = (
-            life.frames,
-            life.identity,
-            life.label,
-            life.rows < 0,
-            life.means,
-        )
-    moments["existence"] = expit(profile.hindsight.logits(inputs, HINDSIGHT_INPUTS))
-    order = np.argsort(moments["frame"], kind="stable")
-    return _run(example, tracker, moments[order], inputs[order])
+        own["frame"], own["id"], own["label"] = life.frames, life.identity, life.label
+        own["misses"], own["mean"] = life.rows < 0, life.means
+        own["judged"], own["camera"], own["rectangle"] = life.judged, life.cameras, life.rectangles
+        own["existence"] = hindsight.chances(life)
+        own["inputs"][:, : len(CAMERA_HINDSIGHT_INPUTS)] = life.inputs
+    return _run(example, tracker, moments[np.argsort(moments["frame"], kind="stable")])
 
 
 @compiled
-def _moments(tracks: Array, frame: int, max_coast: float) -> Array:
-    moments = np.empty(len(tracks), _MOMENT)
+def _moments(tracks: Array, frame: int, rules: Array) -> Array:
+    moments = np.zeros(len(tracks), _MOMENT)
     for n in range(len(tracks)):
         track, moment = tracks[n], moments[n]
-        moment.frame, moment.id, moment.label = frame, track.id, track.label
-        moment.misses, moment.existence = track.misses, track.existence
-        moment.existence *= track.confirmed and track.time_unseen <= max_coast + 1e-3
+        moment.frame, moment.id, moment.label, moment.camera = frame, track.id, track.label, -1
+        moment.misses = track.misses
+        moment.existence = track.existence * reportable(track, rules[0])
         for i in range(STATE):
             moment.mean[i] = track.mean[i]
         for i in range(len(track.inputs)):

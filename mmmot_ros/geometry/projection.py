@@ -8,6 +8,7 @@ from mmmot_ros.geometry.boxes import BOX_EDGES, box_corners
 from mmmot_ros.geometry.poses import transform_points
 
 _NEAR = 0.1  # m, nothing closer to the lens is seen
+_TIGHTNESS, _BUILD = 0.95, 0.39  # measured on KITTI's training sequences
 
 
 def project(calibration: Calibration, points: Array) -> Array:
@@ -75,6 +76,23 @@ def project_boxes(camera: Camera, boxes: Array) -> tuple[Array, Array]:
     return cut, rectangle_areas(cut) / np.maximum(rectangle_areas(whole), 1e-9)
 
 
+def project_objects(camera: Camera, boxes: Array, pedestrians: Array) -> tuple[Array, Array]:
+    """Like `project_boxes`, but as people and detectors draw them: pedestrians tightly."""
+    if not pedestrians.any():
+        return project_boxes(camera, boxes)
+    # The ellipse inside the footprint and the build that goes with the height predict that width
+    # about equally well, and their mean better.
+    slim = boxes[pedestrians]
+    angles = slim[:, 6] - np.arctan2(slim[:, 1], slim[:, 0])
+    along, across = np.abs(np.sin(angles)) * slim[:, 3], np.abs(np.cos(angles)) * slim[:, 4]
+    width = _TIGHTNESS * (np.hypot(along, across) + _BUILD * slim[:, 5]) / 2
+    slim[:, 3:5] *= (width / (along + across))[:, None]
+    both, count = project_boxes(camera, np.vstack([boxes, slim])), len(boxes)
+    rectangles, shares = both[0][:count], both[1][:count]
+    rectangles[pedestrians, ::2], shares[pedestrians] = both[0][count:, ::2], both[1][count:]
+    return rectangles, shares
+
+
 def rectangle_areas(rectangles: Array) -> Array:
     """Return the areas of (..., 4) rectangles; 0 for inverted ones."""
     return np.maximum(rectangles[..., 2:] - rectangles[..., :2], 0).prod(-1)
@@ -85,3 +103,10 @@ def rectangle_overlaps(first: Array, second: Array) -> Array:
     a, b = first[:, None], second[None]
     shared = [np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])]
     return rectangle_areas(np.concatenate(shared, axis=-1))
+
+
+def rectangle_ious(first: Array, second: Array) -> Array:
+    """Return the (N, M) intersections over unions of two sets of rectangles."""
+    shared = rectangle_overlaps(first, second)
+    union = rectangle_areas(first)[:, None] + rectangle_areas(second) - shared
+    return shared / np.maximum(union, 1e-9)

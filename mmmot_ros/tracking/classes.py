@@ -8,12 +8,14 @@ from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
 from mmmot_ros.objects import VEHICLES, our_label
 from mmmot_ros.tracking.profile import Profile
-from mmmot_ros.tracking.records import CLASS, PERSON, VEHICLE
+from mmmot_ros.tracking.records import CLASS, PERSON, UNKNOWN, VEHICLE
 
 MAX_LABELS = 1000
-FAMILIES = dict.fromkeys(VEHICLES, VEHICLE) | dict.fromkeys(
-    ("pedestrian", "cyclist", "motorcycle"), PERSON
-)
+FAMILIES = {
+    **dict.fromkeys(VEHICLES, VEHICLE),
+    **dict.fromkeys(("pedestrian", "cyclist", "motorcycle"), PERSON),
+    "unknown": UNKNOWN,
+}
 
 
 class Classes(dict[Any, int]):
@@ -23,6 +25,9 @@ class Classes(dict[Any, int]):
         self._profile, self._config = profile, config
         self.table = np.zeros(0, CLASS)
         self.names = np.zeros(0, object)
+        #: Our name for each, such as `pedestrian` for `Person`.
+        self.kinds = np.zeros(0, object)
+        self._first: dict[str, int] = {}
 
     def __missing__(self, label: Any) -> int:
         index, known = len(self), our_label(str(label))
@@ -31,12 +36,19 @@ class Classes(dict[Any, int]):
         row = np.zeros(1, CLASS)
         for name, values in self._profile.of(known).items():
             row[name] = values
-        row["family"] = FAMILIES.get(known, PERSON + 1 + index)
+        row["family"] = FAMILIES.get(known, UNKNOWN + 1 + index)
         self.table = np.concatenate([self.table, row])
         self.names = np.array([*self.names, str(label)], object)
+        self.kinds = np.array([*self.kinds, known], object)
         self[label] = index
+        self._first.setdefault(known, index)
         self.retune(self._config)
         return index
+
+    def like(self, label: Any) -> int:
+        """Return the row of a class, however it was first spelt."""
+        known = our_label(str(label))
+        return self._first[known] if known in self._first else self[known]
 
     def retune(self, config: Config) -> None:
         """Set the probability from which each class is reported."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, Record, compiled
-from mmmot_ros.tracking.records import HEIGHT, INPUTS, VEHICLE, VX, VY, X, Y, Z
+from mmmot_ros.tracking.records import HEIGHT, INPUTS, UNSEEN_LOGIT, VEHICLE, VX, VY, X, Y, Z
 
 _RECENT = 0.35  # the weight of the latest frame in the `recent` averages
 _VOTE_LIMIT = 12.0  # so that a long-held label can still be overturned
@@ -21,7 +21,7 @@ def count_hit(track: Record, seen: Record) -> None:
     track.frames += 1
     track.hits += 1
     track.row, track.misses, track.last_gap, track.time_unseen = seen.row, 0, track.time_unseen, 0.0
-    track.score, track.logit = seen.score, seen.logit
+    track.score, track.logit, track.time_lost = seen.score, seen.logit, 0.0
     recent = max(_RECENT, 1 / track.hits)
     track.mean_logit += (seen.logit - track.mean_logit) / min(track.hits, 50)
     track.best_logit = seen.logit if track.hits == 1 else max(track.best_logit, seen.logit)
@@ -48,12 +48,14 @@ def count_outcomes(tracks: Array, observations: Array, matches: Array, dt: float
     """Record this frame's hit or miss in every track."""
     for n in range(len(tracks)):
         track = tracks[n]
+        track.observation = matches[n]
         if matches[n] >= 0:
             count_hit(track, observations[matches[n]])
         else:
             track.frames += 1
             track.misses += 1
             track.time_unseen += dt
+            track.time_lost += dt
             track.row = -1
             track.recent_hits *= 1 - _RECENT
 
@@ -73,7 +75,7 @@ def describe(track: Record, pose: Array, kind: Record, company: float) -> None:
         track.mean_logit,
         track.best_logit,
         track.recent_logit,
-        math.log(min(track.hits, 40)),
+        math.log(min(max(track.hits, 1), 40)),
         track.hits / track.frames,
         track.recent_hits,
         1.0 if track.misses else 0.0,
@@ -112,8 +114,9 @@ def evaluate(inputs: Array, network: Array, hidden: Array) -> float:
 @compiled
 def judge_tracks(
     tracks: Array, pose: Array, of_vehicles: Array, of_others: Array, classes: Array
-) -> None:
-    """Set every track's probability of existence."""
+) -> Array:
+    """Return the log odds that each track is real, by its detections alone."""
+    logits = np.empty(len(tracks))
     hidden = np.empty(max(of_vehicles.shape[1], of_others.shape[1]))
     presence, in_sight = np.zeros(len(tracks)), np.zeros(len(classes))
     for n in range(len(tracks)):
@@ -124,13 +127,25 @@ def judge_tracks(
         track = tracks[n]
         kind = classes[track.label]
         describe(track, pose, kind, in_sight[track.label] - presence[n])
-        logit = evaluate(track.inputs, of_vehicles if kind.family == VEHICLE else of_others, hidden)
-        track.existence = 1 / (1 + math.exp(-logit))
-        if not track.misses:
-            track.trust = logit
-            margin = _CONFIRMING_ODDS if track.hits > 1 else _CONFIRMING_ODDS_AT_ONCE
-            least = kind.min_existence
-            track.confirmed |= math.exp(logit) * (1 - least) >= margin * least
+        network = of_vehicles if kind.family == VEHICLE else of_others
+        logits[n] = evaluate(track.inputs, network, hidden) if track.hits else UNSEEN_LOGIT
+    return logits
+
+
+@compiled
+def believe(tracks: Array, logits: Array, next_id: int, classes: Array) -> int:
+    """Set every track's existence, and give new tracks identities. Returns the next free one."""
+    for n in range(len(tracks)):
+        track, odds = tracks[n], math.exp(min(logits[n], 50.0))
+        if track.frames == 1:
+            track.id, next_id = next_id, next_id + 1
+        track.existence = odds / (1 + odds)
+        if track.time_lost == 0:
+            track.trust = logits[n]
+            margin = _CONFIRMING_ODDS if track.frames > 1 else _CONFIRMING_ODDS_AT_ONCE
+            least = classes[track.label].min_existence
+            track.confirmed |= odds * (1 - least) >= margin * least
+    return next_id
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.tracking.kalman import whiten
-from mmmot_ros.tracking.matching import match_optimally
+from mmmot_ros.tracking.matching import match_optimally, with_pair
 from mmmot_ros.tracking.records import LENGTH, OBSERVED, PAIR, VX, VY, YAW, X, Y
 from mmmot_ros.tracking.states import predict_tracks
 
@@ -71,8 +71,5 @@ def successors(
                 + 2.0 * (start.label != end.label)
             )
             if cost < 0:
-                if count == len(pairs):
-                    pairs = np.concatenate((pairs, pairs))
-                pairs[count].track, pairs[count].observation, pairs[count].cost = a, b, cost
-                count += 1
+                pairs, count = with_pair(pairs, count, a, b, cost), count + 1
     return match_optimally(pairs[:count], len(ends), len(starts))

@@ -1,4 +1,4 @@
-"""Start, merge, end and report tracks."""
+"""Start, merge and end tracks."""
 
 import numpy as np
 
@@ -9,20 +9,16 @@ from mmmot_ros.tracking.neighbours import neighbours
 from mmmot_ros.tracking.records import (
     HEIGHT,
     LENGTH,
-    STATE,
     TRACK,
-    TURN,
-    VX,
-    VY,
     WIDTH,
-    YAW,
     X,
     Y,
     Z,
 )
-from mmmot_ros.tracking.states import initialise
+from mmmot_ros.tracking.states import initialise, update_tracks
 
 _PROMISING_LOGIT = -1.0
+_NO_ID = 2**62
 _OVERLAP = 0.5  # of the narrowest side: two boxes this deep in each other are one object
 
 
@@ -37,14 +33,13 @@ def renew_tracks(
     tracks: Array,
     observations: Array,
     matches: Array,
-    next_id: int,
     moving: bool,
     classes: Array,
     rules: Array,
-) -> tuple[Array, int]:
+) -> Array:
     """Start a track from each unmatched detection; drop duplicates and tracks unseen for too long.
 
-    Returns the tracks, still ordered by identity, and the next free identity.
+    The tracks stay ordered by identity. New ones come last, and have none yet.
     """
     rule = rules[0]
     free = np.ones(len(observations), np.bool_)
@@ -56,21 +51,51 @@ def renew_tracks(
             renewed[count] = tracks[n]
             count += 1
     blank = np.zeros(1, TRACK)
+    blank[0].id = _NO_ID
     for m in range(len(observations)):
         seen = observations[m]
         if free[m] and seen.score >= rule.birth_score:
             renewed[count] = blank[0]
             track = renewed[count]
-            track.label = seen.label
+            track.label, track.observation = seen.label, m
             initialise(track, seen, moving, classes[seen.label])
             count_hit(track, seen)
             count += 1
     if rule.merge_duplicates:
         count = _merge_duplicates(renewed[:count], classes, rule)
-    for n in range(count):
-        if renewed[n].frames == 1:
-            renewed[n].id, next_id = next_id, next_id + 1
-    return renewed[:count], next_id
+    return renewed[:count]
+
+
+@compiled
+def carry_tracks(
+    tracks: Array,
+    carried: Array,
+    lifted: Array,
+    first: int,
+    moving: bool,
+    classes: Array,
+    rules: Array,
+) -> Array:
+    """Correct the `carried` tracks by a camera's observations, and start tracks from the rest.
+
+    The observations are numbered from `first`.
+    """
+    renewed = np.zeros(len(tracks) + len(lifted) - len(carried), TRACK)
+    matches = np.full(len(renewed), -1)
+    for n in range(len(tracks)):
+        renewed[n] = tracks[n]
+    for m in range(len(lifted)):
+        n = carried[m] if m < len(carried) else len(tracks) + m - len(carried)
+        track, seen = renewed[n], lifted[m]
+        track.observation = first + m
+        if m < len(carried):
+            matches[n] = m
+        else:
+            track.id, track.label, track.row = _NO_ID, seen.label, -1
+            track.frames, track.misses, track.votes = 1, 1, 1.0
+            initialise(track, seen, moving, classes[seen.label])
+    update_tracks(renewed, lifted, matches, moving, rules)
+    return renewed
 
 
 @compiled
@@ -79,7 +104,7 @@ def _expired(track: Record, rule: Record) -> bool:
         return track.misses >= rule.max_misses
     promising = track.hits >= rule.birth_hits and track.best_logit > _PROMISING_LOGIT
     memory = rule.memory if track.confirmed or promising else rule.tentative_memory
-    return track.time_unseen > memory + 1e-3
+    return track.time_lost > memory + 1e-3
 
 
 @compiled
@@ -133,61 +158,3 @@ def _coincide(first: Record, second: Record, classes: Array) -> bool:
     if abs(a[Z] - b[Z]) > (a[HEIGHT] + b[HEIGHT]) / 2:
         return False
     return footprints_overlap(a, b, _OVERLAP * min(a[LENGTH], a[WIDTH], b[LENGTH], b[WIDTH]))
-
-
-@compiled
-def _reported(track: Record, frame: int, kind: Record, rule: Record) -> bool:
-    if rule.learned_existence:
-        recent = track.time_unseen <= rule.max_coast + 1e-3
-        return recent and track.confirmed != 0 and track.existence >= kind.min_existence
-    return track.hits >= rule.birth_hits or frame <= rule.birth_hits
-
-
-@compiled
-def report_tracks(tracks: Array, frame: int, classes: Array, rules: Array) -> tuple[Array, ...]:
-    """Return the columns of Tracks for those worth reporting. `frame` counts from 1."""
-    rule, count = rules[0], 0
-    chosen = np.empty(len(tracks), np.int64)
-    for n in range(len(tracks)):
-        chosen[count] = n
-        count += _reported(tracks[n], frame, classes[tracks[n].label], rule)
-    ids, labels, rows = (
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-    )
-    boxes, velocities, yaw_rates = np.empty((count, YAW + 1)), np.empty((count, 3)), np.empty(count)
-    covariances, scores = np.empty((count, STATE, STATE)), np.empty(count)
-    scale = np.ones(STATE)
-    for k in range(count):
-        track = tracks[chosen[k]]
-        ids[k], labels[k], rows[k], yaw_rates[k] = (
-            track.id,
-            track.label,
-            track.row,
-            track.mean[TURN],
-        )
-        scores[k] = track.existence if rule.learned_existence else track.score
-        for i in range(YAW + 1):
-            boxes[k, i] = track.mean[i]
-        for i in range(3):
-            velocities[k, i] = track.mean[VX + i]
-        # A detector repeats its errors from frame to frame, which the filter takes for agreement.
-        spread = classes[track.label].spread
-        scale[X], scale[Y], scale[VX], scale[VY] = spread[0], spread[0], spread[1], spread[1]
-        for i in range(STATE):
-            for j in range(i + 1):
-                covariances[k, i, j] = covariances[k, j, i] = (
-                    track.covariance[i, j] * scale[i] * scale[j]
-                )
-    return (
-        ids,
-        boxes,
-        velocities,
-        yaw_rates,
-        covariances,
-        scores,
-        labels,
-        np.zeros(count, np.bool_),
-        rows,
-    )

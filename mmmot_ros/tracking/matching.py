@@ -12,6 +12,15 @@ from mmmot_ros.tracking.neighbours import sort_order
 
 
 @compiled
+def with_pair(pairs: Array, place: int, track: int, observation: int, cost: float) -> Array:
+    """Put a pair in its place, and return the table, which has grown if it was full."""
+    if place == len(pairs):
+        pairs = np.concatenate((pairs, pairs))
+    pairs[place].track, pairs[place].observation, pairs[place].cost = track, observation, cost
+    return pairs
+
+
+@compiled
 def match_greedily(pairs: Array, tracks: int, observations: int) -> Array:
     """Take the cheapest pair whose members are both free, again and again."""
     costs = np.empty(len(pairs))

@@ -13,11 +13,24 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.errors import ModelError
 from mmmot_ros.files import SHIPPED, replacing
 from mmmot_ros.tracking.existence import evaluate_rows
-from mmmot_ros.tracking.records import CLASS, HINDSIGHT_INPUTS, INPUTS
+from mmmot_ros.tracking.records import (
+    CAMERA_HINDSIGHT_INPUTS,
+    CAMERA_INPUTS,
+    CLASS,
+    HINDSIGHT_INPUTS,
+    INPUTS,
+)
 
 FORMAT_VERSION = 2  # 1 is the same without the optional parts
 CLASS_FIELDS = {name: CLASS[name].shape for name in (CLASS.names or ())[:-2]}
 _NETWORKS = {"vehicle_existence": INPUTS, "existence": INPUTS, "hindsight": HINDSIGHT_INPUTS}
+#: Where a file lacks one of these, the general profile's stands in.
+_OPTIONAL_NETWORKS = {
+    "camera_vehicle_existence": CAMERA_INPUTS,
+    "camera_existence": CAMERA_INPUTS,
+    "camera_hindsight": CAMERA_HINDSIGHT_INPUTS,
+}
+_GENERAL = SHIPPED / "general.yaml"
 _POSITIVE = ("error", "initial_rate", "spread")
 
 
@@ -56,6 +69,12 @@ class Profile:
     vehicle_existence: Network
     existence: Network  # of every other class
     hindsight: Network  # of any class, knowing each track's future
+    # The same three, for tracks in the view of a camera detector.
+    camera_vehicle_existence: Network
+    camera_existence: Network
+    camera_hindsight: Network
+    #: The classes that this detector is known to find, before it has named any.
+    camera_labels: tuple[str, ...] = ()
 
     def of(self, label: str) -> Mapping[str, Array]:
         """Return a class's entry, or else that of `unknown`."""
@@ -70,8 +89,16 @@ class Profile:
                 for label, entry in self.classes.items()
             },
         }
-        for name in _NETWORKS:
+        if self.camera_labels:
+            content["camera_labels"] = list(self.camera_labels)
+        for name in _NETWORKS | _OPTIONAL_NETWORKS:
             network = getattr(self, name)
+            if (
+                name in _OPTIONAL_NETWORKS
+                and path != _GENERAL
+                and network is getattr(_general(), name)
+            ):
+                continue
             arrays = {
                 key: _rounded(getattr(network, key)) for key in ("limits", "weights", "output")
             }
@@ -90,7 +117,7 @@ class Profile:
 
 @functools.cache
 def _general() -> Profile:
-    return _read(SHIPPED / "general.yaml")
+    return _read(_GENERAL)
 
 
 def _rounded(values: Array) -> Any:
@@ -117,9 +144,14 @@ def _read(path: Path) -> Profile:
         }
         if "unknown" not in classes:  # it stands in for every class that has no entry
             raise KeyError("unknown")
-        return Profile(
-            classes, *(_network(content[name], known) for name, known in _NETWORKS.items())
-        )
+        networks: dict[str, Any] = {
+            name: _network(content[name], known)
+            if name in content or name in _NETWORKS or path == _GENERAL
+            else getattr(_general(), name)
+            for name, known in (_NETWORKS | _OPTIONAL_NETWORKS).items()
+        }
+        labels = tuple(map(str, content.get("camera_labels", ())))
+        return Profile(classes, **networks, camera_labels=labels)
     except KeyError as error:
         raise ModelError(f"the profile {path} has no {error} entry") from error
     except (TypeError, ValueError, AttributeError) as error:

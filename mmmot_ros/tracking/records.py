@@ -1,6 +1,10 @@
 """The structured arrays that the compiled parts of the tracker work on."""
 
+from typing import NamedTuple
+
 import numpy as np
+
+from mmmot_ros.arrays import Array
 
 #: The state is the box, then its velocity and yaw rate. A detector observes the first 7 or 9.
 X, Y, Z, LENGTH, WIDTH, HEIGHT, YAW, VX, VY, VZ, TURN = range(11)
@@ -29,6 +33,26 @@ INPUTS = (
     "company",
 )
 
+#: What the model of tracks in a camera's view may look at; see `sightings.weigh_sightings`.
+CAMERA_INPUTS = (
+    *INPUTS,
+    "lidar",
+    "measured",
+    "sighted",
+    "overlap",
+    "camera_logit",
+    "mean_camera_logit",
+    "recent_sightings",
+    "recent_overlap",
+    "sighting_rate",
+    "log_sightings",
+    "time_lost",
+    "log_size",
+    "share",
+    "cover",
+    "agreement",
+)
+
 #: What the offline model may look at; `hindsight` computes them.
 HINDSIGHT_INPUTS = (
     "missed",
@@ -48,6 +72,19 @@ HINDSIGHT_INPUTS = (
     "log_range",
 )
 
+#: What the offline model of tracks in a camera's view may look at.
+CAMERA_HINDSIGHT_INPUTS = (
+    *HINDSIGHT_INPUTS,
+    "trust",
+    "sighted",
+    "overlap",
+    "nearby_sightings",
+    "sighting_rate",
+    "log_sightings",
+    "share",
+    "cover",
+)
+
 #: One class's part of a profile (see docs/own-detector.md), and two values that follow from it.
 CLASS = np.dtype(
     [
@@ -64,7 +101,8 @@ CLASS = np.dtype(
         ("family", "i8"),  # labels of one family can belong to one object
     ]
 )
-VEHICLE, PERSON = 0, 1  # families; every other label has its own
+VEHICLE, PERSON, UNKNOWN = range(3)  # families; every other label has its own
+UNSEEN_LOGIT = -5.0  # what the LiDAR makes of a place where it has found nothing
 
 #: The settings that compiled code needs, under their names in Config.
 RULES = np.dtype(
@@ -106,14 +144,17 @@ TRACK = np.dtype(
         ("covariance", "f8", (STATE, STATE)),
         ("id", "i8"),
         ("label", "i8"),
+        ("alias", "i8"),  # 1 + the label that a camera gave to an unknown object, or 0
         ("label_lead", "f8"),  # by how many votes the label leads
         ("votes", "f8"),
         ("facing", "f8"),  # the evidence that the yaw points forwards
         ("row", "i8"),  # of this frame's detection, or -1
+        ("observation", "i8"),  # this frame's, from any sensor, or -1
         ("frames", "i8"),
         ("hits", "i8"),
         ("misses", "i8"),  # in a row
         ("time_unseen", "f8"),
+        ("time_lost", "f8"),  # unseen by the cameras as well
         ("last_gap", "f8"),  # the time unseen before the latest hit
         ("score", "f8"),
         ("logit", "f8"),
@@ -123,12 +164,52 @@ TRACK = np.dtype(
         ("recent_hits", "f8"),
         ("surprise", "f8"),  # log(1 + squared Mahalanobis distance) of the latest hit
         ("recent_surprise", "f8"),
-        ("inputs", "f8", len(INPUTS)),
+        ("inputs", "f4", len(INPUTS)),
         ("existence", "f8"),
         ("confirmed", "i8"),  # 1 once it has been believed firmly enough to report
         ("trust", "f8"),  # the existence's logit at the latest hit
-    ]
+    ],
+    align=True,
 )
 
 #: A track and a detection that may belong together.
 PAIR = np.dtype([("track", "i8"), ("observation", "i8"), ("cost", "f8")])
+
+#: What the cameras have shown of a track.
+NOTE = np.dtype(
+    [
+        ("id", "i8"),
+        ("lidar", "f8"),  # the log odds that the track exists, by the LiDAR alone
+        ("time_unlooked", "f8"),  # since a sound camera had it in view
+        ("judged", "i8"),  # 1 if that was recent enough to count
+        # Of that look:
+        ("camera", "i8"),
+        ("rectangle", "f8", 4),
+        ("overlap", "f8"),  # with the camera's box; 0 if there was none
+        ("logit", "f8"),
+        ("size", "f8"),  # in heights of the camera's smallest box
+        ("share", "f8"),
+        ("cover", "f8"),
+        ("agreement", "f8"),
+        # Of all looks:
+        ("looks", "f8"),
+        ("sightings", "f8"),
+        ("recent", "f8"),
+        ("recent_overlap", "f8"),
+        ("mean_logit", "f8"),
+        ("residual", "f8", 4),  # from the projected rectangle to the camera's, in its sides
+        ("inputs", "f4", len(CAMERA_INPUTS)),
+    ],
+    align=True,
+)
+
+
+class Update(NamedTuple):
+    """What one call of `Tracker.update` worked with."""
+
+    dt: float  # 0 or less for a repeated or late frame
+    pose: Array
+    moving: bool
+    observations: Array
+    table: Array
+    notes: Array | None = None  # one for each track, once a camera detector has spoken

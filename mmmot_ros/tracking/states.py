@@ -91,6 +91,8 @@ def update_tracks(
         kalman.correct(track.mean, track.covariance, e, S, seen.size, W)
         for i in range(LENGTH, YAW):
             track.mean[i] = max(track.mean[i], min(seen.values[i], 0.05))
+        if seen.size <= YAW:  # a camera's, which says nothing of the heading
+            continue
         track.surprise = math.log1p(squared)
         if rule.heading_from_motion:
             vote = -1.0 if opposed else 1.0

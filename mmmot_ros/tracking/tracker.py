@@ -1,40 +1,33 @@
 """The tracker: one loop of predict, cost, match, update, start and report."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
+from mmmot_ros.frame import Camera
 from mmmot_ros.geometry.poses import checked_pose
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.costs import gated_pairs
 from mmmot_ros.tracking.cues import Cues
-from mmmot_ros.tracking.existence import count_outcomes, judge_tracks
-from mmmot_ros.tracking.lifecycle import copy_tracks, renew_tracks, report_tracks
+from mmmot_ros.tracking.existence import believe, count_outcomes, judge_tracks
+from mmmot_ros.tracking.lifecycle import copy_tracks, renew_tracks
 from mmmot_ros.tracking.matching import match_greedily, match_optimally
 from mmmot_ros.tracking.observations import observe
 from mmmot_ros.tracking.profile import Profile
-from mmmot_ros.tracking.records import INPUTS, RULES, TRACK
+from mmmot_ros.tracking.records import INPUTS, RULES, TRACK, Update
+from mmmot_ros.tracking.reporting import report
 from mmmot_ros.tracking.states import predict_tracks, update_tracks
+from mmmot_ros.tracking.witnesses import Witnesses, any_detections
 
 _IDENTITY, _NO_VELOCITIES = np.eye(4), np.zeros((0, 2))
 _JUMP_BACK = 1.0  # s
 AFRESH = 1e3  # s, the time step into a frame that has no predecessor
-
-
-class Update(NamedTuple):
-    """What one call of `Tracker.update` worked with."""
-
-    dt: float  # 0 or less for a repeated or late frame
-    pose: Array
-    moving: bool
-    observations: Array
-    table: Array
 
 
 class Tracker:
@@ -72,6 +65,7 @@ class Tracker:
         #: Every live track, reported or not, as rows of `records.TRACK`.
         self.table = np.zeros(0, TRACK)
         self._stamp, self._frames = -math.inf, 0
+        self._witnesses: Witnesses | None = None
 
     def update(
         self,
@@ -81,6 +75,7 @@ class Tracker:
         *,
         moving: bool = False,
         cues: Cues | None = None,
+        cameras: Sequence[Camera] = (),
     ) -> Tracks:
         """Take in one frame and return the tracks at its time, in the world frame.
 
@@ -92,10 +87,12 @@ class Tracker:
             moving: the world frame rides on a vehicle whose motion is unknown. When this changes,
                 so has the world frame, and tracking starts afresh.
             cues: further evidence for matching.
+            cameras: their `detections` confirm, name and carry tracks. Images are not needed.
         """
         pose = _IDENTITY if pose is None else checked_pose(pose)
         labels = np.fromiter(map(self.classes.__getitem__, detections.labels), np.int64)
         velocities = _NO_VELOCITIES if detections.velocities is None else detections.velocities
+        witnessed = any_detections(cameras)
         dt = self._time_step(stamp, moving)
         # On a copy, so that a refused frame leaves the tracker as it was.
         tracks, classes, rules = copy_tracks(self.table), self.classes.table, self.rules
@@ -105,7 +102,7 @@ class Tracker:
         )
         predict_tracks(tracks, dt, pose, moving, classes, rules)
         if dt <= 0:
-            tracks["row"] = -1
+            tracks["row"] = tracks["observation"] = -1
             return self._report(Update(dt, pose, moving, seen, tracks))
         pairs = gated_pairs(tracks, seen, classes, rules, 0.0 if cues is None else cues.reach)
         if cues is not None:
@@ -114,22 +111,25 @@ class Tracker:
         matches = self._match(pairs, len(tracks), len(seen))
         update_tracks(tracks, seen, matches, moving, rules)
         count_outcomes(tracks, seen, matches, dt)
-        tracks, self._next_id = renew_tracks(
-            tracks, seen, matches, self._next_id, moving, classes, rules
-        )
-        judge_tracks(tracks, pose, *self._networks, classes)
+        tracks = renew_tracks(tracks, seen, matches, moving, classes, rules)
+        update = Update(dt, pose, moving, seen, tracks)
+        logits = judge_tracks(tracks, pose, *self._networks, classes)
+        if witnessed or self._witnesses:
+            self._witnesses = self._witnesses or Witnesses(self.profile, self.classes)
+            update, logits = self._witnesses.hear(cameras, update, logits, rules)
+        self._next_id = believe(update.table, logits, self._next_id, self.classes.table)
+        if update.notes is not None:
+            update.notes["id"] = update.table["id"]
         if cues is not None:
-            cues.remember(tracks["id"], tracks["row"])
+            cues.remember(update.table["id"], update.table["row"])
 
-        self.table, self._stamp, self._frames = tracks, float(stamp), self._frames + 1
-        return self._report(Update(dt, pose, moving, seen, tracks))
+        self.table, self._stamp, self._frames = update.table, float(stamp), self._frames + 1
+        return self._report(update)
 
     def _report(self, update: Update) -> Tracks:
         if self.listener is not None:
             self.listener(update)
-        tracks = Tracks(*report_tracks(update.table, self._frames, self.classes.table, self.rules))
-        tracks.labels = self.classes.names[tracks.labels]
-        return tracks
+        return report(update.table, update.notes, self._frames, self.classes, self.rules)
 
     def _time_step(self, stamp: float, moving: bool) -> float:
         try:

@@ -42,7 +42,12 @@ def _truth(rows: Sequence[Row], ids: Sequence[int], first: int, rig: Rig) -> Tru
     cared = labels != "dontcare"
     boxes = rig.from_kitti(values[cared, 4:])
     return Truth(
-        np.array(ids, np.int64)[cared], boxes, labels[cared], rig.camera, values[~cared, :4]
+        np.array(ids, np.int64)[cared],
+        boxes,
+        labels[cared],
+        rig.camera,
+        values[~cared, :4],
+        values[cared, :4],
     )
 
 

@@ -5,32 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mmmot_ros.arrays import Array
 from mmmot_ros.datasets.dataset import Step, Tracked
 from mmmot_ros.datasets.kitti.calibration import NOMINAL_RIG, Rig
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert
-from mmmot_ros.geometry.projection import project_boxes
+from mmmot_ros.geometry.projection import project_objects
 from mmmot_ros.objects import Tracks
 
 _MIN_SHARE = 0.4  # of a box inside the image; KITTI labels little that is cut off further
-_TIGHTNESS, _BUILD = 0.95, 0.39  # measured on the training sequences
-
-
-def image_boxes(rig: Rig, boxes: Array, labels: Array) -> tuple[Array, Array]:
-    """Return the image rectangles of boxes in the LiDAR's frame, and their visible shares."""
-    rectangles, shares = project_boxes(rig.camera, boxes)
-    # KITTI draws pedestrians tightly. The ellipse inside the footprint and the build that goes with
-    # the height predict that width about equally well, and their mean better.
-    people = labels == "pedestrian"
-    slim = boxes[people]
-    angles = slim[:, 6] - np.arctan2(slim[:, 1], slim[:, 0])
-    along, across = np.abs(np.sin(angles)) * slim[:, 3], np.abs(np.cos(angles)) * slim[:, 4]
-    width = _TIGHTNESS * (np.hypot(along, across) + _BUILD * slim[:, 5]) / 2
-    slim[:, 3:5] *= (width / (along + across))[:, None]
-    tight, shares[people] = project_boxes(rig.camera, slim)
-    rectangles[people, ::2] = tight[:, ::2]
-    return rectangles, shares
 
 
 def write_results(path: Path, rig: Rig, tracked: Tracked) -> None:
@@ -47,7 +29,10 @@ def _lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:
     if rig is NOMINAL_RIG:
         rectangles, shares = np.full((len(boxes), 4), -1.0), np.ones(len(boxes))
     else:
-        rectangles, shares = image_boxes(rig, boxes, tracks.labels)
+        rectangles, shares = project_objects(rig.camera, boxes, tracks.labels == "pedestrian")
+    if tracks.image_boxes is not None:
+        refined = ~np.isnan(tracks.image_boxes[:, 0])
+        rectangles[refined] = tracks.image_boxes[refined]
     alphas = (values[:, 6] - np.arctan2(values[:, 3], values[:, 5]) + np.pi) % (2 * np.pi) - np.pi
     numbers = np.column_stack([alphas, rectangles, values, tracks.scores]).tolist()
     for n in np.flatnonzero((shares >= _MIN_SHARE) & ~tracks.occluded):

@@ -6,7 +6,13 @@ from pathlib import Path
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.datasets.dataset import Dataset, Step, Tracked
-from mmmot_ros.datasets.detection_files import find_sequences, read_entries, stack_detections
+from mmmot_ros.datasets.detection_files import (
+    check_frames,
+    find_sequences,
+    read_entries,
+    stack_detections,
+)
+from mmmot_ros.datasets.image_boxes import read_image_entries, stack_image_detections
 from mmmot_ros.datasets.kitti.calibration import read_rig
 from mmmot_ros.datasets.kitti.labels import read_tracking_labels
 from mmmot_ros.datasets.kitti.results import write_results
@@ -16,6 +22,7 @@ from mmmot_ros.datasets.tables import read_rows
 from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Frame
 from mmmot_ros.messages.problems import Problems
+from mmmot_ros.objects import ImageDetections
 
 
 def kitti_root(path: Path) -> Path | None:
@@ -59,6 +66,7 @@ class KittiTracking(Dataset):
         detections: Path | None,
         poses: Path | None,
         problems: Problems,
+        camera_detections: Path | None = None,
     ) -> None:
         self._root, self._problems, self.has_detections = root, problems, detections is not None
         scans = {own.name: sorted(own.glob("[0-9]*.bin")) for own in root.glob("velodyne/*")}
@@ -85,6 +93,7 @@ class KittiTracking(Dataset):
         beside = [root / "calib", root / "label_02", root / "oxts", *filter(None, [poses])]
         self.sources = [*beside, *(own / name for own in beside for name in self.result_names)]
         self.sources += [file for own in self._files.values() for file in own]
+        self._sighted = self._read_camera_detections(camera_detections) if camera_detections else {}
 
     def _read_detections(self) -> dict[str, int]:
         """Read the detector's files, and return the sequences' lengths."""
@@ -95,10 +104,19 @@ class KittiTracking(Dataset):
         lengths = {name: max(own, default=-1) + 1 for name, own in self._found.items()}
         lengths |= {name: n for name, n in listed_lengths(self._root).items() if name in lengths}
         for name, length in lengths.items():
-            for row, frame, *_ in entries[name]:
-                if frame >= length:
-                    raise row.error(f"frame {frame} lies beyond the sequence's {length} frames")
+            check_frames(entries[name], length)
         return lengths
+
+    def _read_camera_detections(self, path: Path) -> dict[str, dict[int, ImageDetections]]:
+        files, listed = find_sequences(path), listed_lengths(self._root)
+        for name in self.lengths:
+            if name not in files:
+                raise InputError(f"{path} has no camera detections for sequence {name}")
+            self.sources = [*self.sources, *files[name]]
+        entries = {name: read_image_entries(files[name]) for name in self.lengths}
+        for name in entries.keys() & listed.keys():
+            check_frames(entries[name], listed[name])
+        return stack_image_detections(entries)
 
     def _read_poses(self, name: str, given: Path | None) -> Array | None:
         path = given or self._root / "oxts"
@@ -119,6 +137,10 @@ class KittiTracking(Dataset):
         """Yield the frames at 10 Hz."""
         poses = self._poses[name]
         for number, frame in self._frames(name):
+            if self._sighted:
+                (camera,) = frame.cameras or (self._rigs[name].camera,)
+                camera = replace(camera, detections=self._sighted[name][number])
+                frame = replace(frame, cameras=(camera,))
             yield Step(number, replace(frame, pose=None if poses is None else poses[number]))
 
     def _frames(self, name: str) -> Iterator[tuple[int, Frame]]:
