@@ -181,11 +181,13 @@ def test_the_published_tracker_turns_its_yaw_to_the_detection():
 
 def test_cues_decide_between_detections_that_motion_cannot():
     class Prefer:
+        reach = 1.0
+
         def __init__(self, row):
             self.row = row
 
-        def costs(self, ids, rows):
-            return np.where(rows == self.row, -1.0, 1.0)
+        def costs(self, ids, rows, plain):
+            return plain + np.where(rows == self.row, -1.0, 1.0)
 
         def remember(self, ids, rows):
             self.rows = dict(zip(ids, rows, strict=True))
