@@ -80,7 +80,7 @@ def _from_version_1(stored: dict[str, Tensor]) -> dict[str, Tensor]:
         "weigh.1.weight": torch.zeros(channels, paired),
         "weigh.1.bias": torch.zeros(channels),
         "weigh.5.weight": torch.zeros(2, channels),
-        "weigh.5.bias": torch.tensor([2.0, 0.0]),  # alpha and beta were constants
+        "weigh.5.bias": torch.full((2,), -30.0),  # alpha was 2 and beta 0
     }
     for head in ("compare", "weigh", "judge"):
         added |= {f"{head}.3.weight": torch.eye(channels), f"{head}.3.bias": torch.zeros(channels)}

@@ -8,6 +8,9 @@ from torch import Tensor, nn
 from mmmot_ros.fusion.images import IMAGE_FEATURES
 from mmmot_ros.fusion.regions import VIEW_FEATURES
 
+# Unbounded, G3 learns the training drives by heart and adds switches on others.
+_LEAST_ALPHA, _ALPHA_SPAN, _BETA_SPAN = 2.0, 3.0, 0.4
+
 
 class Sizes(NamedTuple):
     """The widths of the modules."""
@@ -70,12 +73,12 @@ class FusionHeads(nn.Module):
         self.sizes, self.fuser = sizes, Fuser(sizes)
         self.compare = _head(2 * sizes.fused, 1, sizes)  # G2: the logit of being different objects
         self.weigh = _head(2 * sizes.fused, 2, sizes)  # G3
-        self.weigh.get_parameter("5.bias").data[:] = torch.tensor([2.0, 0.0])
         self.judge = _head(sizes.fused + 1, 1, sizes, dropout=0.1)  # G4
 
     def correction(self, pairs: Tensor) -> Tensor:
         """Return alpha * (D_feat - (0.5 + beta)) for `paired` features."""
-        alpha, beta = self.weigh(pairs).T
+        a, b = self.weigh(pairs).sigmoid().T
+        alpha, beta = _LEAST_ALPHA + _ALPHA_SPAN * a, _BETA_SPAN * b
         return alpha * (self.compare(pairs)[:, 0].sigmoid() - (0.5 + beta))
 
     def birth(self, features: Tensor, is_vehicle: Tensor) -> Tensor:

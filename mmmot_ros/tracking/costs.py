@@ -50,11 +50,11 @@ def gated_pairs(
         pair = pairs[count]
         pair.track, pair.observation = near[k, 0], near[k, 1]
         if rule.likelihood:
-            pair.cost = min(
-                cost + _SHAPE_WEIGHT * (squared - planar), _recovery(track, seen, squared)
-            )
+            pair.plain = cost + _SHAPE_WEIGHT * (squared - planar)
+            pair.leftover = _recovery(track, seen, squared)
         else:
-            pair.cost = math.sqrt(squared) - rule.gate
+            pair.plain, pair.leftover = math.sqrt(squared) - rule.gate, np.inf
+        pair.cost = min(pair.plain, pair.leftover)
         count += 1
     return pairs[:count]
 

@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from mmmot_ros.arrays import Array
 
 
@@ -19,3 +21,11 @@ class Cues(Protocol):
 
     def remember(self, ids: Array, rows: Array) -> None:
         """Learn which tracks live on, in rising order, and each one's detection, or -1."""
+
+
+def apply_cues(cues: Cues, pairs: Array, tracks: Array, observations: Array) -> None:
+    """Change the pairs' costs. Among leftovers, the cues decide only the order."""
+    ids, rows = tracks["id"][pairs["track"]], observations["row"][pairs["observation"]]
+    costs = cues.costs(ids, rows, pairs["plain"])
+    favour = np.exp(np.clip((pairs["plain"] - costs) / 2, -3, 3))
+    pairs["cost"] = np.minimum(costs, pairs["leftover"] * favour)

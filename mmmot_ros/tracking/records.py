@@ -173,7 +173,15 @@ TRACK = np.dtype(
 )
 
 #: A track and a detection that may belong together.
-PAIR = np.dtype([("track", "i8"), ("observation", "i8"), ("cost", "f8")])
+PAIR = np.dtype(
+    [
+        ("track", "i8"),
+        ("observation", "i8"),
+        ("cost", "f8"),  # the lower of the next two
+        ("plain", "f8"),  # of a match by the boxes' distance
+        ("leftover", "f8"),  # of a match that is only made if nothing better is
+    ]
+)
 
 #: What the cameras have shown of a track.
 NOTE = np.dtype(

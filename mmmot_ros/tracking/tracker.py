@@ -14,7 +14,7 @@ from mmmot_ros.geometry.poses import checked_pose
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.costs import gated_pairs
-from mmmot_ros.tracking.cues import Cues
+from mmmot_ros.tracking.cues import Cues, apply_cues
 from mmmot_ros.tracking.existence import believe, count_outcomes, judge_tracks
 from mmmot_ros.tracking.lifecycle import copy_tracks, renew_tracks
 from mmmot_ros.tracking.matching import match_greedily, match_optimally
@@ -106,8 +106,7 @@ class Tracker:
             return self._report(Update(dt, pose, moving, seen, tracks))
         pairs = gated_pairs(tracks, seen, classes, rules, 0.0 if cues is None else cues.reach)
         if cues is not None:
-            ids, rows = tracks["id"][pairs["track"]], seen["row"][pairs["observation"]]
-            pairs["cost"] = cues.costs(ids, rows, pairs["cost"])
+            apply_cues(cues, pairs, tracks, seen)
         matches = self._match(pairs, len(tracks), len(seen))
         update_tracks(tracks, seen, matches, moving, rules)
         count_outcomes(tracks, seen, matches, dt)

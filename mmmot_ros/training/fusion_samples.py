@@ -23,7 +23,7 @@ from mmmot_ros.training.scans import labelled_area
 
 REAL, FALSE, UNKNOWN = 1, 0, -1
 _LOOKS_AT_LONE_SCANS = 6
-_MAX_LAG = 5  # frames between the members of a pair
+_MAX_LAG = 8  # frames between the members of a pair
 _RIVAL_RANGE = 12.0  # m between different objects
 
 
