@@ -4,13 +4,19 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet torch==2.13.0
 
-.PHONY: demo test lint setup setup-dev
+.PHONY: demo test gpu lint setup setup-dev
 
 demo: setup
 	$(BIN)/mmmot demo --out out/demo
 
 test: setup-dev
 	$(BIN)/python -m pytest $(ARGS)
+
+# Needs no ROS and no data. It uses $(PYTHON) as it is, since that holds the torch for your GPU.
+gpu:
+	$(PYTHON) -c 'from mmmot_ros import Config, Pipeline; Pipeline(Config(device="cuda"))'
+	$(PYTHON) -m pytest test/test_gpu.py
+	PYTHONPATH=.:$$PYTHONPATH $(PYTHON) benchmarks/gpu.py
 
 lint: setup-dev
 	$(BIN)/ruff check .

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from support.commands import mmmot, refusal
 
 from mmmot_ros import Config, MmmotError, Pipeline
@@ -15,9 +14,8 @@ def exported(tmp_path_factory):
     return folder
 
 
-def test_onnx_runtime_gives_torchs_tracks(exported, drive, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False, raising=False)
-    pipelines = Pipeline(Config(device="cpu")), Pipeline(Config(device="cpu", onnx=exported))
+def test_onnx_runtime_gives_torchs_tracks(exported, drive):
+    pipelines = [Pipeline(Config(device="cpu", eager=True, onnx=onnx)) for onnx in ("", exported)]
     for frame, _ in drive[:4]:
         ours, theirs = (pipeline.process(frame) for pipeline in pipelines)
         assert len(ours) > 10 and ours.ids.tolist() == theirs.ids.tolist()

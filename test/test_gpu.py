@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from support.commands import mmmot
 from support.scenes import share_found
 
 from mmmot_ros import Config, Pipeline
@@ -67,8 +68,6 @@ def test_the_gpu_finds_what_the_cpu_finds(device, tmp_path):
         runtime = pytest.importorskip("onnxruntime")
         if not any(name.lower().startswith(device) for name in runtime.get_available_providers()):
             pytest.skip(f"ONNX Runtime has no {device}")
-        from support.commands import mmmot
-
         mmmot("export", "--out", tmp_path)
         config = Config(device=device, onnx=tmp_path)
     on_cpu, on_gpu = Pipeline(Config(device="cpu")), Pipeline(config)

@@ -34,7 +34,9 @@ class Device:
                 f"device is cuda, but torch {torch.__version__} {cause}; use device=cpu or auto"
             )
         self.torch = torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-        if self.torch.type == "cuda":
+        if config.eager:
+            self.dtype = torch.float32
+        elif self.torch.type == "cuda":
             self.dtype = torch.float16
         else:
             native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
@@ -68,13 +70,14 @@ class Device:
                 stage, Path(self._config.onnx), self._config.device, self._config.threads
             )
         self.freeze(stage.network)
-        if self.torch.type == "cuda":
+        if self.torch.type == "cuda" and not self._config.eager:
             return Graphs(stage)
 
         @torch.inference_mode()
         def run(*arrays: Array) -> Sequence[Array]:
-            inputs = map(torch.from_numpy, stage.padded(arrays, doubling=False))
-            return [tensor.numpy() for tensor in stage.network(*inputs)]
+            inputs = stage.padded(arrays, doubling=False)
+            outputs = stage.network(*(torch.from_numpy(array).to(self.torch) for array in inputs))
+            return [tensor.cpu().numpy() for tensor in outputs]
 
         return run
 

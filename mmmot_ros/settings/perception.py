@@ -14,6 +14,7 @@ class PerceptionSettings:
         "Where the networks run. `auto` takes a GPU if there is one. `tensorrt` needs ONNX files.",
         choices=("auto", "cpu", "cuda", "tensorrt"),
     )
+    eager: bool = setting(False, "Run torch in float32 and without CUDA graphs, as a reference.")
     onnx: str = setting(
         "", "A folder from `mmmot export`, to run in ONNX Runtime instead of torch."
     )
