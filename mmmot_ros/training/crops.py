@@ -9,15 +9,12 @@ import numpy as np
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.cells import ABOVE_GROUND, CELL, Cells, make_cells
 from mmmot_ros.training.bank import CLUTTER, Bank
+from mmmot_ros.training.layouts import offer_pieces
 from mmmot_ros.training.pasting import paste, view_scene
 from mmmot_ros.training.scans import Scan
 
 SIDE = 72  # cells
 _HALF = SIDE * CELL / 2
-_TRIES = np.repeat(
-    np.arange(CLUTTER + 1), (22, 2, 1, 9, 3, 12)
-)  # pieces offered to a crop, by class
-_GROUP_SHARE = 0.7  # of the crops are also offered whole groups of objects
 _BEAM_SPACING = math.radians(0.42)
 
 
@@ -110,10 +107,7 @@ class CropSampler:
 
     def _with_pieces(self, backdrop: _Backdrop, centre: Array) -> tuple[Array, Array, Array, Array]:
         bank, scan = self._bank, backdrop.scan
-        groups = self._rng.integers(1, 5) if self._rng.random() < _GROUP_SHARE else 0
-        offers = [self._group(centre) for _ in range(groups)]
-        offers.append(self._singles(centre, 0.5 if groups else 1.0))
-        pieces, changes = (np.concatenate(column) for column in zip(*offers, strict=True))
+        pieces, changes = offer_pieces(self._rng, bank, centre, _HALF)
         near = _within(scan.points, centre[0], centre[1], 1.5 * _HALF)
         scene = (
             scan.points[near],
@@ -130,48 +124,6 @@ class CropSampler:
             changes,
         )
         return points, owners, boxes, np.concatenate([scan.classes, bank.kinds[used]])
-
-    def _singles(self, centre: Array, density: float) -> tuple[Array, Array]:
-        """Return unrelated pieces, and the changes that scatter them over the crop."""
-        rng, bank = self._rng, self._bank
-        distance, azimuth = math.hypot(*centre), math.atan2(centre[1], centre[0])
-        chances = rng.uniform(0.25, 1.3) * np.where(_TRIES == 0, density, 1.0)
-        tries = _TRIES[rng.random(len(_TRIES)) < chances]
-        pieces = rng.permutation(bank.draw(rng, tries, distance - _HALF, distance + _HALF))
-        count = len(pieces)
-        spread = np.pi if distance < _HALF else math.asin(_HALF / distance)
-        size = rng.uniform(0.95, 1.16, (count, 1)) * rng.uniform(0.96, 1.04, (count, 3))
-        small, clutter = bank.boxes[pieces, 3] < 2.3, bank.kinds[pieces] == CLUTTER
-        size[small] -= 0.055
-        size[clutter] = rng.uniform(0.7, 1.4, (clutter.sum(), 3))
-        return pieces, np.column_stack(
-            [
-                azimuth + rng.uniform(-spread, spread, count),
-                rng.choice([-1.0, 1.0], count),
-                rng.uniform(0.92, 1.12, count),
-                size,
-                rng.normal(0, 0.04, count),
-            ]
-        )
-
-    def _group(self, centre: Array) -> tuple[Array, Array]:
-        """Return the objects of one scan, and the change that moves them here as they stood.
-
-        A few points say little alone, but much in a row of parked cars.
-        """
-        rng, bank = self._rng, self._bank
-        distance, azimuth = math.hypot(*centre), math.atan2(centre[1], centre[0])
-        drawn = bank.draw(rng, np.zeros(1, np.int64), distance - _HALF, distance + _HALF)
-        pieces = bank.company(drawn[0]) if len(drawn) else drawn
-        # Scans look along their streets, so a group that is hardly turned tends to fit this one.
-        turn = round(azimuth / (np.pi / 2)) * np.pi / 2 + rng.normal(0, 0.12)
-        mirror, scale = rng.choice([-1.0, 1.0]), rng.uniform(0.96, 1.04)
-        x, y = bank.boxes[pieces, :2].T
-        changes = np.tile([0.0, mirror, scale, scale, scale, scale, 0.0], (len(pieces), 1))
-        changes[:, 0] = turn + mirror * np.arctan2(y, x)
-        changes[:, 6] = rng.normal(0, 0.04, len(pieces))
-        near = np.abs(np.hypot(x, y) * np.exp(1j * changes[:, 0]) - complex(*centre)) < 1.5 * _HALF
-        return pieces[near], changes[near]
 
 
 @compiled

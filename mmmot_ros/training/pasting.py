@@ -10,7 +10,7 @@ from mmmot_ros.geometry.boxes import footprint_contains, footprints_overlap
 _COLUMNS, _ROWS = 1200, 96  # of the depth buffer
 _TOP, _ROW_HEIGHT = 0.2, 0.0085  # as the tangent of elevation
 _MIN_SEEN = 0.12  # of a piece's points
-_CLEARANCE = 0.15  # m between footprints
+_CLEARANCE, _SHARED, _PERSON_LENGTH = 0.15, 0.2, 1.3  # m
 _TILE, _TILES = 0.25, 640  # the map of obstacles
 
 
@@ -42,9 +42,10 @@ def view_scene(points: Array, sensor_height: float) -> tuple[Array, Array, Array
 @compiled
 def _is_free(box: Array, blocked: Array, others: Array) -> bool:
     for other in others:
-        if abs(other[0] - box[0]) + abs(other[1] - box[1]) < 20 and footprints_overlap(
-            box, other, -_CLEARANCE
-        ):
+        # People's boxes span their stride, so those of neighbours overlap.
+        depth = _SHARED if max(box[3], other[3]) < _PERSON_LENGTH else -_CLEARANCE
+        near = abs(other[0] - box[0]) + abs(other[1] - box[1]) < 20
+        if near and footprints_overlap(box, other, depth):
             return False
     cos, sin = math.cos(box[6]), math.sin(box[6])
     for along in np.arange(-box[3] / 2, box[3] / 2 + 0.1, 0.2):
