@@ -9,7 +9,8 @@ OPTIONAL = [
     "av>=10",  # videos
     "open3d-cpu>=0.18; sys_platform == 'linux' and platform_machine == 'x86_64'",  # the simulator
     "open3d>=0.18; sys_platform != 'linux' or platform_machine != 'x86_64'",
-    "onnxruntime>=1.16",  # Autoware's detector
+    "onnxruntime>=1.16",  # Autoware's detector, and exported networks
+    "onnxscript>=0.2",  # mmmot export
     "trackeval>=1.3",  # scores
     "kiss-icp>=1.2.3",  # ego motion without odometry
     "huggingface_hub>=0.20",  # models from the hub
