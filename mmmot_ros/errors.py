@@ -23,8 +23,9 @@ class ModelError(MmmotError):
 
 def missing_library(error: ModuleNotFoundError) -> str:
     """Say what to do about a library that the package needs."""
+    name = str(error.name).partition(".")[0]
     return (
-        f"{error.name} is not installed for {sys.executable}, which runs this program. Install it "
+        f"{name} is not installed for {sys.executable}, which runs this program. Install it "
         "with that Python's pip. If it lives in a virtual environment, activate that, remove "
         "build/ and install/, and build again with `python -m colcon build`"
     )

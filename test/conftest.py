@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,49 @@ def loaded_pipeline():
 def pipeline(loaded_pipeline):
     loaded_pipeline.restart()
     return loaded_pipeline
+
+
+@pytest.fixture(scope="session")
+def street(data):
+    """The first second of a real drive, as (topic, time, message)."""
+    from support.bags import read_messages
+
+    return read_messages(data / "recordings/kitti_0001/bag", seconds=1.0)
+
+
+@pytest.fixture(scope="session")
+def clean(loaded_pipeline, street, tmp_path_factory):
+    """What tracking makes of it."""
+    from support.faults import track
+
+    return track(loaded_pipeline, tmp_path_factory.mktemp("clean") / "bag", street)
+
+
+@pytest.fixture
+def tracked(loaded_pipeline, tmp_path):
+    """A function that tracks messages through a bag."""
+    from support.faults import track
+
+    def run(records, **settings):
+        try:
+            return track(loaded_pipeline, tmp_path / "changed", records, **settings)
+        finally:
+            shutil.rmtree(tmp_path / "changed")
+
+    return run
+
+
+@pytest.fixture
+def peer():
+    """A node in the test's process, to talk to ours."""
+    rclpy = pytest.importorskip("rclpy", reason="needs ROS 2, which `make test` sets up")
+    from support.ros import Peer
+
+    rclpy.init()
+    peer = Peer(rclpy.create_node("peer"))
+    yield peer
+    for process in peer.processes:
+        process.popen.kill()
+        process.wait()
+    peer.node.destroy_node()
+    rclpy.shutdown()

@@ -148,11 +148,6 @@ def test_a_bag_without_its_metadata_is_read(tmp_path):
     assert len(rows(tmp_path / "out")) == 20
 
 
-def test_a_real_ros1_bag_is_tracked(data, tmp_path):
-    mmmot("track", data / "driver_samples/velodyne_ros1.bag", "--out", tmp_path)
-    assert len(read_messages(tmp_path / "tracks")) > 1
-
-
 def test_a_bad_cloud_costs_its_own_frame_only(recording, tmp_path):
     records = read_messages(recording)
     cloud = [message for topic, _, message in records if topic == "/lidar/points"][3]

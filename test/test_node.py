@@ -1,43 +1,18 @@
 """The node as its own process, over real DDS."""
 
-import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from support.bags import detection_message, objects_message, read_messages, write_messages
 from support.commands import mmmot, rows
+from support.faults import by_frame
 from support.scenes import car
 
 from mmmot_ros.messages.headers import SECOND, stamp_of
 from mmmot_ros.messages.markers import MARKERS
 from mmmot_ros.messages.topics import CLOUD, IMAGE
 from mmmot_ros.messages.tracks import DETECTIONS, TRACKED_OBJECTS
-
-rclpy = pytest.importorskip("rclpy", reason="needs ROS 2, which `make test` sets up")
-
-
-@pytest.fixture
-def peer():
-    from support.ros import Peer
-
-    rclpy.init()
-    peer = Peer(rclpy.create_node("peer"))
-    yield peer
-    for process in peer.processes:
-        process.popen.kill()
-        process.wait()
-    peer.node.destroy_node()
-    rclpy.shutdown()
-
-
-def by_frame(records):
-    """Group records by their tenth of a second, which each hold one cloud."""
-    start = records[0][1]
-    return [
-        list(group)
-        for _, group in itertools.groupby(records, lambda r: (r[1] - start) // (SECOND // 10))
-    ]
 
 
 def assert_equal_to_offline(messages, folder):
@@ -81,7 +56,7 @@ def test_real_frames_over_dds_give_the_offline_tracks(peer, data, tmp_path):
     assert_equal_to_offline(tracks, tmp_path / "out")
     assert [len(m.objects) for m in objects] == [len(m.detections) for m in tracks]
     assert tracker.interrupt() == 0
-    assert "20 frames received, 20 tracked, 0 dropped" in tracker.log
+    assert "20 frames received, 20 tracked, 0 dropped, 0 refused, 0 lost" in tracker.log
     assert "Traceback" not in tracker.log
 
 

@@ -205,7 +205,7 @@ def as_cdr(found: Channel, data: bytes) -> bytes:
     """Return a record's message as ROS 2 sends it."""
     with _understanding():
         if found.ros1:
-            return bytes(_store(found.kind, found.definition).ros1_to_cdr(data, found.kind))
+            return bytes(typestore().ros1_to_cdr(data, found.kind))
         return bytes(_plain(data))
 
 

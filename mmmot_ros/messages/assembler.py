@@ -46,6 +46,7 @@ class Assembler:
                 self._follow_jump(stamp_of(message))
                 self._waiting.append((self.received, now, message))
             self.received += 1
+            self.skipped += message is None
         elif message is None:
             return
         elif topic in self._partners.streams:

@@ -14,12 +14,13 @@ from mmmot_ros.messages.bundle import Bundle
 from mmmot_ros.messages.headers import frame_of
 from mmmot_ros.messages.places import Place, is_fixed
 from mmmot_ros.messages.problems import Problems, SetupError
-from mmmot_ros.objects import Detections
+from mmmot_ros.objects import MAX_COORDINATE, Detections
 from mmmot_ros.odometry.motion import deskew
 from mmmot_ros.odometry.scans import MIN_POINTS, ScanMatcher, levelling, sample
 from mmmot_ros.odometry.world import World
 
-NO_ODOMETRY = "no odometry"
+_FAR = 30.0  # m: a LiDAR always sees something nearer than this
+_ABOVE = np.array([0, 0, 1.2])  # m, from most points up to their LiDAR
 
 
 class Decoder:
@@ -34,6 +35,7 @@ class Decoder:
             self._installed = False
         self._world = World(self._matcher)
         self._mounts: dict[str, Array] = {}
+        self._adrift: str | None = None
         #: What stands in for odometry at present; empty while there is some.
         self.mode = ""
 
@@ -43,6 +45,7 @@ class Decoder:
         deskew(points, np.zeros(len(points)), np.zeros(6))
         levelling(points, np.eye(4))
 
+    @np.errstate(all="ignore")  # clouds hold any bits at all
     def decode(self, bundle: Bundle) -> tuple[Bundle, Frame] | None:
         """Return the frame, and the bundle with the way from its tracks to the output frame."""
         place, world, config = bundle.place, self._world, self._config
@@ -56,6 +59,13 @@ class Decoder:
         frame = replace(bundle, place=place).decode(self._problems, config.deskew and riding)
         if frame is None:
             return None
+        if bundle.of_cloud and (centre := self._far_centre(frame, place)) is not None:
+            frame, shift = (
+                _seen_from(centre, frame),
+                planar_pose(centre[0], centre[1], centre[2], 0),
+            )
+            frame = replace(frame, mount=np.eye(4), pose=place.to_world @ shift)
+            return replace(bundle, place=place._replace(to_local=shift, twist=None)), frame
         if to_world is None:
             frame = self._estimated(frame, place)
         else:
@@ -65,6 +75,25 @@ class Decoder:
         if bundle.clouds and riding and not bundle.of_cloud:
             frame = _seen_from(bundle.clouds[0].pose[:3, 3], frame)
         return replace(bundle, place=place), frame
+
+    def _far_centre(self, frame: Frame, place: Place) -> Array | None:
+        """Return where the LiDAR is, if its cloud is in a fixed frame and TF cannot say."""
+        local = place.local_frame
+        fixed = is_fixed(local, self._config) or local == self._adrift
+        if frame.points is None or not (fixed or place.pose is None):
+            return None
+        few = frame.points[:: len(frame.points) // 1000 + 1]
+        few = few[(np.abs(few) < MAX_COORDINATE).all(1) & few.any(1)]
+        if len(few) < MIN_POINTS:
+            return None
+        if not fixed and np.percentile(np.hypot(few[:, 0], few[:, 1]), 2) < _FAR:
+            return None
+        if local != self._adrift:
+            cause = f"the cloud's frame {local!r} stands still, and TF does not say where we are"
+            fix = "publish the cloud in the LiDAR's frame, or the vehicle's pose on /tf"
+            self._problems.report("taking the cloud's middle for the LiDAR", SetupError(cause, fix))
+        self._adrift, self.mode = local, "the LiDAR's place is estimated"
+        return np.median(few, axis=0).astype(float) + _ABOVE
 
     def _estimated(self, frame: Frame, place: Place) -> Frame:
         points = np.zeros((0, 3), np.float32) if frame.points is None else sample(frame.points)
@@ -94,20 +123,21 @@ class Decoder:
             )
         if not self._installed:
             fix += ", or `pip install kiss-icp` to estimate it from the clouds"
-        self._problems.report(NO_ODOMETRY, SetupError(cause, fix))
+        self._problems.report("no odometry", SetupError(cause, fix))
 
 
 def _seen_from(origin: Array, frame: Frame) -> Frame:
     """Move the frame's origin to its LiDAR, from where the rays and the ranges count."""
-    assert frame.detections is not None
     if frame.points is None or not origin.any():
         return frame
     back, found = planar_pose(origin[0], origin[1], origin[2], 0), frame.detections
-    boxes = transform_boxes(invert(back), found.boxes)
+    if found is not None:
+        boxes = transform_boxes(invert(back), found.boxes)
+        found = Detections(boxes, found.scores, found.labels, found.velocities)
     return replace(
         frame,
         points=frame.points - origin.astype(np.float32),
         cameras=tuple(replace(view, extrinsic=view.extrinsic @ back) for view in frame.cameras),
         mount=frame.mount @ back,
-        detections=Detections(boxes, found.scores, found.labels, found.velocities),
+        detections=found,
     )

@@ -30,6 +30,7 @@ class Place(NamedTuple):
     joints: list[Joint]  # what TF says of these frames
     output_rides: bool  # the output frame moves with the vehicle
     twist: Array | None = None  # of the local frame, once decoding has found it
+    to_local: Array | None = None  # from the decoded frame, if decoding has moved its origin
 
     @property
     def to_world(self) -> Array:

@@ -11,6 +11,7 @@ from rclpy.node import Node
 
 from mmmot_ros.drawing.pictures import camera_view
 from mmmot_ros.frame import Frame
+from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.bundle import Bundle
@@ -76,7 +77,10 @@ class Outputs:
 
     def publish_detections(self, bundle: Bundle, detections: Detections) -> None:
         """Publish the boxes that were found in a cloud, in its frame."""
-        local = bundle.place.local_frame
+        local, back = bundle.place.local_frame, bundle.place.to_local
+        if back is not None:
+            boxes = transform_boxes(back, detections.boxes)
+            detections = Detections(boxes, detections.scores, detections.labels)
         self._offer("detections", lambda: detection_array(bundle.stamp, local, detections).data)
 
     def publish(self, bundle: Bundle, frame: Frame, seen: Tracks, to_now: bool) -> dict[str, float]:

@@ -67,3 +67,21 @@ def objects_message(stamp, frame, boxes, speed=None, label=1, shape=None):
         for x, y, z, *size, yaw in np.array(boxes, float).tolist()
     ]
     return autoware("DetectedObjects", header=make_header(make, stamp, frame), objects=objects)
+
+
+def rectangles_message(header, boxes, score=0.9, label="car"):
+    hypothesis = make("vision_msgs/msg/ObjectHypothesis", class_id=label, score=score)
+    results = [make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=hypothesis)]
+    detections = []
+    for left, top, right, bottom in np.reshape(boxes, (-1, 4)).astype(float).tolist():
+        centre = make("vision_msgs/msg/Point2D", x=(left + right) / 2, y=(top + bottom) / 2)
+        bbox = make(
+            "vision_msgs/msg/BoundingBox2D",
+            center=make("vision_msgs/msg/Pose2D", position=centre),
+            size_x=right - left,
+            size_y=bottom - top,
+        )
+        detections.append(
+            make("vision_msgs/msg/Detection2D", header=header, results=results, bbox=bbox)
+        )
+    return make("vision_msgs/msg/Detection2DArray", header=header, detections=detections)

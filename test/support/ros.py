@@ -5,19 +5,22 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict, namedtuple
 
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.nodes.messages import message_class
 
 PATIENCE = 180  # s; only a failing test waits this long
+Status = namedtuple("Status", "level text values")
 
 
 class Process:
-    def __init__(self, module, **parameters):
-        code = f"import sys; from mmmot_ros.nodes.{module} import main; sys.exit(main())"
+    def __init__(self, module, before="", **parameters):
+        code = f"import sys\n{before}\nfrom mmmot_ros.nodes.{module} import main; sys.exit(main())"
         settings = [
             part for name, value in parameters.items() for part in ("-p", f"{name}:={value}")
         ]
@@ -76,11 +79,55 @@ class Peer:
         self.until(lambda: all(p.get_subscription_count() for p in self._publishers.values()))
         self.idle(1.0)  # discovery completes on each side separately
 
+    def call(self, service, kind, **fields):
+        client = self.node.create_client(message_class(kind), service)
+        self.until(client.service_is_ready)
+        self.idle(0.2)  # or the answer may not find its way back
+        answer = client.call_async(message_class(kind).Request(**fields))
+        self.until(answer.done)
+        return answer.result()
+
+    def set(self, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.call(
+            "/mmmot/set_parameters", "rcl_interfaces/srv/SetParameters", parameters=parameters
+        ).results[0]
+
+    def change_state(self, label):
+        transition = message_class("lifecycle_msgs/msg/Transition")
+        transition = transition(id=getattr(transition, f"TRANSITION_{label.upper()}"))
+        return self.call(
+            "/mmmot/change_state", "lifecycle_msgs/srv/ChangeState", transition=transition
+        ).success
+
+    def diagnostics(self):
+        """Return a dictionary that follows the latest status of each subject."""
+        latest = defaultdict(lambda: Status(None, "", {}))
+
+        def note(message):
+            for status in message.status:
+                values = {pair.key: float(pair.value) for pair in status.values}
+                latest[status.name.partition(": ")[2]] = Status(
+                    ord(status.level), status.message, values
+                )
+
+        self.node.create_subscription(
+            message_class("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", note, 10
+        )
+        return latest
+
+    def step(self, records, heard):
+        """Publish one frame, and return the answer."""
+        count = len(heard)
+        self.publish(records)
+        self.until(lambda: len(heard) > count)
+        return heard[-1]
+
     def publish(self, records):
         for topic, _, message in records:
-            self._publishers[topic].publish(
-                bytes(typestore().serialize_cdr(message, message.__msgtype__))
-            )
+            if not isinstance(message, bytes):
+                message = bytes(typestore().serialize_cdr(message, message.__msgtype__))
+            self._publishers[topic].publish(message)
 
     def idle(self, seconds):
         end = time.monotonic() + seconds
