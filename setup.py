@@ -13,6 +13,7 @@ OPTIONAL = [
     "onnxscript>=0.2",  # mmmot export
     "trackeval>=1.3",  # scores
     "kiss-icp>=1.2.3",  # ego motion without odometry
+    "distributed>=2023.1",  # --jobs and --cluster
     "huggingface_hub>=0.20",  # models from the hub
 ]
 

@@ -13,12 +13,17 @@ INCOMPLETE, _MARK = "incomplete", "INCOMPLETE"
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder whose entries replace those in `folder` if the block succeeds."""
+def staging(folder: Path, tag: str = "") -> Iterator[Path]:
+    """Yield an empty folder whose entries replace those in `folder` if the block succeeds.
+
+    What a killed process has left under the same tag is removed.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but results need a folder")
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
+    for left in folder.glob(f".unfinished-{tag}-*") if tag else ():
+        shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f".unfinished-{tag}-", dir=folder) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         new.mkdir()
         old.mkdir()
@@ -51,10 +56,10 @@ def _check_replaceable(old: Path, new: Path) -> None:
 
 
 @contextmanager
-def resulting(folder: Path, worth_keeping: Callable[[], bool]) -> Iterator[Path]:
+def resulting(folder: Path, worth_keeping: Callable[[], bool], tag: str = "") -> Iterator[Path]:
     """As `staging`, but what a failed block has written is kept, in the subfolder `incomplete`."""
     kept = folder / INCOMPLETE
-    with staging(folder) as new:
+    with staging(folder, tag) as new:
         (new / _MARK).touch()  # now, since the disk may be full later
         try:
             yield new
@@ -83,7 +88,7 @@ def check_complete(folder: Path) -> None:
 
 def _remove_incomplete(folder: Path) -> None:
     if is_incomplete(folder):
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _drop_torn_frames(folder: Path) -> None:

@@ -24,6 +24,8 @@ from mmmot_ros.messages.transforms import TransformTree
 
 
 def library(name):
+    if name == "cv_bridge" and int(np.__version__[0]) > 1:
+        pytest.skip("the packaged cv_bridge crashes under NumPy 2")
     return pytest.importorskip(name, reason=f"needs {name} from a ROS 2 installation")
 
 

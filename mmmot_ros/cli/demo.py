@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from mmmot_ros.cli.eval import score_recording, table
 from mmmot_ros.cli.shared import config_from, printed_problems
-from mmmot_ros.cli.tracking import progress_bar, track_dataset
+from mmmot_ros.cli.tracking import Tracking
 from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.errors import InputError, optional_import
 from mmmot_ros.files import staging
@@ -29,9 +29,8 @@ def run(options: argparse.Namespace) -> None:
     with staging(options.out) as folder:
         drive = simulate_drive(np.random.default_rng(DEMO_SEED), frames)
         record_drive(folder, tqdm(drive, "simulating", frames, unit="frame"))
-        recording, pipeline = Recording(folder, config, printed_problems()), Pipeline(config)
-        with progress_bar(recording) as progress:
-            track_dataset(recording, pipeline, folder, offline=False, video=True, progress=progress)
+        recording = Recording(folder, config, printed_problems())
+        Tracking(recording, Pipeline(config), offline=False, video=True).write(folder)
         report = score_recording(folder, folder, config, degrees=180)
         (folder / "scores.json").write_text(json.dumps(report, indent=1), "utf-8")
     print(table(report))

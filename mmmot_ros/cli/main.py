@@ -51,6 +51,9 @@ def make_parser() -> argparse.ArgumentParser:
         "--offline", action="store_true", help="also use future frames, for labelling logs"
     )
     track.add_argument("--video", action="store_true", help="also draw the tracks into a video")
+    workers = track.add_mutually_exclusive_group()
+    workers.add_argument("--jobs", type=count, metavar="N", help="use N processes of this machine")
+    workers.add_argument("--cluster", metavar="ADDRESS", help="use this Dask scheduler's workers")
 
     fit = command("fit", "Fit the tracker to one detector on labelled data.")
     add_inputs(fit)

@@ -4,27 +4,26 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from mmmot_ros.cli.fleet import track_all
 from mmmot_ros.cli.shared import config_from, open_input, pipeline_for, printed_problems
-from mmmot_ros.cli.tracking import check_sources, track_into
+from mmmot_ros.cli.tracking import Tracking, check_sources
 from mmmot_ros.errors import InputError
 
 
 def run(options: argparse.Namespace) -> None:
     """Track each input into its own results."""
-    config, problems = config_from(options), printed_problems()
-    datasets = [open_input(path, options, config, problems) for path in options.inputs]
-    folders = (
-        [options.out / name for name in _folder_names(options.inputs)]
-        if len(datasets) > 1
-        else [options.out]
-    )
-    for dataset, folder in zip(datasets, folders, strict=True):
-        check_sources(dataset, folder)
-    pipeline = pipeline_for(datasets, config)
-    for dataset, folder in zip(datasets, folders, strict=True):
-        written = track_into(folder, dataset, pipeline, options)
+    config, inputs, out = config_from(options), options.inputs, options.out
+    if len(inputs) > 1:
+        track_all([out / name for name in _folder_names(inputs)], options, config)
+    elif options.jobs or options.cluster:
+        track_all([out], options, config)
+    else:
+        dataset = open_input(inputs[0], options, config, printed_problems())
+        check_sources(dataset, out)
+        pipeline = pipeline_for([dataset], config)
+        written = Tracking(dataset, pipeline, options.offline, options.video).replace_results(out)
         names = ", ".join(written) if len(written) < 5 else f"{len(written)} files"
-        print(f"wrote {names} to {folder}")
+        print(f"wrote {names} to {out}")
 
 
 def _folder_names(paths: Sequence[Path]) -> list[str]:

@@ -1,10 +1,9 @@
 """Track one data set into a folder, and keep what there is when that is cut short."""
 
-import argparse
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,75 +29,81 @@ def check_sources(dataset: Dataset, folder: Path) -> None:
             )
 
 
-def track_into(
-    folder: Path, dataset: Dataset, pipeline: Pipeline, options: argparse.Namespace
-) -> list[str]:
-    """Replace a folder's results with those of a data set, and return their names."""
-    with progress_bar(dataset) as progress:
+class Tracking:
+    """One run over a data set's sequences; by default over all.
+
+    A quiet run is one of many side by side: it shows no progress, and takes no second thread.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        pipeline: Pipeline,
+        offline: bool,
+        video: bool,
+        names: Sequence[str] | None = None,
+        quiet: bool = False,
+    ) -> None:
+        self._dataset, self._pipeline, self._names = dataset, pipeline, names or [*dataset.lengths]
+        self._offline, self._video, self._quiet = offline, video, quiet
+        self._failures: list[BaseException] = []
+        self.frames = 0
+
+    def replace_results(self, folder: Path, tag: str = "") -> list[str]:
+        """Replace a folder's results, and return their names."""
         try:
-            with resulting(folder, lambda: progress.n > 0) as new:
+            with resulting(folder, lambda: self.frames > 0, tag) as new:
                 before = set(new.iterdir())
-                track_dataset(dataset, pipeline, new, options.offline, options.video, progress)
+                self.write(new)
                 return sorted(entry.name for entry in set(new.iterdir()) - before)
         except BaseException:
-            if progress.n and is_incomplete(folder / INCOMPLETE):
-                tqdm.write(f"warning: the results so far are in {folder / INCOMPLETE}", sys.stderr)
+            if self.frames and is_incomplete(folder / INCOMPLETE):
+                print(f"warning: the results so far are in {folder / INCOMPLETE}", file=sys.stderr)
             raise
 
+    def write(self, folder: Path) -> None:
+        """Track, and write the results into an empty folder.
 
-def progress_bar(dataset: Dataset) -> "tqdm[Any]":
-    """Return a bar that counts a data set's frames."""
-    return tqdm(desc="tracking", total=sum(dataset.lengths.values()), unit="frame")
+        A failure or Ctrl-C only ends the frames, so that the files are finished properly. Then it
+        is raised.
+        """
+        total = sum(self._dataset.lengths[name] for name in self._names)
+        with (
+            tqdm(desc="tracking", total=total, unit="frame", disable=self._quiet) as progress,
+            _deferring_signals(self._failures),
+        ):
+            self._dataset.write(folder, self._sequences(folder, progress))
+        if self._failures:
+            raise self._failures[0]
 
+    def _sequences(self, folder: Path, progress: "tqdm[Any]") -> Iterator[tuple[str, Tracked]]:
+        for name in self._names:
+            if self._failures:
+                return
+            title = "tracks" if len(self._dataset.lengths) == 1 else Path(name).name
+            tracked = self._tracked(name, progress)
+            yield name, _filmed(tracked, folder / f"{title}.mp4") if self._video else tracked
 
-def track_dataset(
-    dataset: Dataset,
-    pipeline: Pipeline,
-    folder: Path,
-    offline: bool,
-    video: bool,
-    progress: "tqdm[Any]",
-) -> None:
-    """Track every sequence, and write the results into an empty folder.
-
-    A failure or Ctrl-C only ends the frames, so that the files are finished properly. Then it is
-    raised.
-    """
-    failures: list[BaseException] = []
-
-    def tracked(name: str) -> Tracked:
+    def _tracked(self, name: str, progress: "tqdm[Any]") -> Tracked:
+        dataset, pipeline, before = self._dataset, self._pipeline, self.frames
         pipeline.restart()
-        hindsight, count = Hindsight(pipeline.tracker) if offline else None, 0
+        hindsight = Hindsight(pipeline.tracker) if self._offline else None
         try:
-            for step in _read_ahead(dataset.steps(name)):
-                if failures:
+            for step in dataset.steps(name) if self._quiet else _read_ahead(dataset.steps(name)):
+                if self._failures:
                     break
-                tracks, count = pipeline.process(step.frame), count + 1
+                tracks = pipeline.process(step.frame)
+                self.frames += 1
                 progress.update()
                 if hindsight is None:
                     yield step, tracks
         except (Exception, KeyboardInterrupt) as error:
-            if not progress.n:
+            if not self.frames:
                 raise
-            failures.append(error)
-        if hindsight is not None and count:  # the frames are read again, not kept
-            yield from (
-                (b, a) for a, b in zip(hindsight.tracks(), dataset.steps(name), strict=False)
-            )
-
-    def sequences() -> Iterator[tuple[str, Tracked]]:
-        for name in dataset.lengths:
-            title = "tracks" if len(dataset.lengths) == 1 else Path(name).name
-            if not failures:
-                yield (
-                    name,
-                    _filmed(tracked(name), folder / f"{title}.mp4") if video else tracked(name),
-                )
-
-    with _deferring_signals(failures):
-        dataset.write(folder, sequences())
-    if failures:
-        raise failures[0]
+            self._failures.append(error)
+        if hindsight is not None and self.frames > before:  # the frames are read again, not kept
+            for tracks, step in zip(hindsight.tracks(), dataset.steps(name), strict=False):
+                yield step, tracks
 
 
 @contextmanager

@@ -65,20 +65,23 @@ class Recording(Dataset):
                 record(bundle, frame, in_world)
 
 
+def as_text(name: str) -> str:
+    """Return a cell that stays text. A spreadsheet would run "=1+1" as a formula."""
+    text = "".join(filter(str.isprintable, name)).strip()
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
 def _rows(number: int, stamp: int, tracks: Tracks) -> Iterator[list[object]]:
     time = f"{stamp // SECOND}.{stamp % SECOND:09d}"
     numbers = tracks.scores.tolist(), tracks.boxes.tolist(), tracks.velocities.tolist()
     for identity, label, occluded, score, box, velocity in zip(
         tracks.ids, tracks.labels, tracks.occluded, *numbers, strict=True
     ):
-        # A spreadsheet would run a label such as "=1+1" as a formula.
-        text = "".join(filter(str.isprintable, label)).strip()
-        text = f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
         yield [
             number,
             time,
             identity,
-            text,
+            as_text(label),
             *(f"{value:.4f}" for value in (score, *box, *velocity)),
             int(occluded),
         ]
