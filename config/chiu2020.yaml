@@ -6,6 +6,7 @@
     matching: greedy
     gate: 11.0
     likelihood: false
+    occlusion: false
     learned_existence: false
     birth_score: 0.0
     birth_hits: 3

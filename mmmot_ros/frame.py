@@ -1,6 +1,7 @@
 """What the sensors saw at one moment."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,16 @@ class Camera:
     detections: ImageDetections | None = None
     #: Seconds from the scan to the image, in which objects move on.
     delay: float = 0.0
+    #: For tracking in the image. 2x3, from the previous image's pixels to this one's.
+    warp: Array | None = None
+    #: For the same. Distances over the whole view, in any unit and resolution; 0 where unknown.
+    depth: Array | None = None
+
+    @classmethod
+    def uncalibrated(cls, width: int, height: int, name: str = "", **fields: Any) -> "Camera":
+        """Return a camera of which only the image's size is known, for tracking in the image."""
+        matrix = np.array([[width, 0, width / 2], [0, width, height / 2], [0, 0, 1]])
+        return cls(name, Calibration(matrix, width, height), np.eye(4), **fields)
 
 
 @dataclass(frozen=True)
@@ -67,6 +78,12 @@ class Frame:
         if len(points) > MAX_POINTS:
             raise InputError(f"{len(points)} points exceed the limit of {MAX_POINTS}")
         return np.require(points[:, :3], np.float32, ["C", "W"])
+
+    @property
+    def in_image(self) -> bool:
+        """Whether there is nothing but a camera's boxes, which are then tracked in its image."""
+        flat = self.points is None and self.detections is None
+        return flat and any(camera.detections is not None for camera in self.cameras)
 
     @property
     def to_world(self) -> Array:

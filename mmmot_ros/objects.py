@@ -170,7 +170,11 @@ class ImageDetections:
 
 @dataclass(slots=True)
 class Tracks:
-    """The objects believed to exist in one frame."""
+    """The objects believed to exist in one frame.
+
+    In an image, boxes are (N, 4) left, top, right and bottom. Velocities (N, 2) and covariances
+    (N, 2, 2) are then those of the centre, in pixels.
+    """
 
     ids: Array  # (N,) identities; a tracker never uses one twice
     boxes: Array  # (N, 7) x, y, z, length, width, height, yaw
@@ -185,6 +189,14 @@ class Tracks:
     #: NaN; and (N,) that camera's index, or -1.
     image_boxes: Array | None = None
     cameras: Array | None = None
+    #: Each track's likeliest places, its own first: (N, k, 3) centres where there was a cloud, or
+    #: (N, k, 4) boxes in an image.
+    hypotheses: Array | None = None
+
+    @property
+    def in_image(self) -> bool:
+        """Whether these are tracks in an image."""
+        return bool(self.boxes.shape[1] == 4)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,6 +1,6 @@
-"""Make mmmot_ros/models/general.yaml from the training sequences of KITTI tracking.
+"""Make mmmot_ros/models/general.yaml from the training parts of KITTI tracking and MOT17.
 
-usage: fit_general_profile.py DATA_FOLDER [boxes] [cameras]
+usage: fit_general_profile.py DATA_FOLDER [boxes] [cameras] [images]
 
 The noise is set wider than that of the two detectors, and their scores are calibrated first. What
 is learned is therefore how a track of true probabilities turns out, at 2 to 10 Hz, with and
@@ -19,8 +19,12 @@ from mmmot_ros import Config, Detections, ImageDetections, Pipeline
 from mmmot_ros.cli.fit import read_examples
 from mmmot_ros.cli.shared import printed_problems
 from mmmot_ros.datasets.kitti.tracking import KittiTracking
+from mmmot_ros.datasets.mot.challenge import Challenge
+from mmmot_ros.datasets.mot.sequences import find_challenge
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.fitting.examples import Example
+from mmmot_ros.fitting.films import Film, read_films
+from mmmot_ros.fitting.images import fit_models
 from mmmot_ros.fitting.profile import fit_cameras, fit_classes, fit_judgement
 from mmmot_ros.tracking.observations import logit_of
 from mmmot_ros.tracking.profile import Network, Profile
@@ -40,6 +44,15 @@ CLASSES = {
     "cyclist": ((0.18, 0.14, 0.12, 0.25, 0.7), (1.0, 1.0, 0.4), (4.5, 2.5, 0.4)),
     "pedestrian": ((0.13, 0.13, 0.11, 0.6, 0.5), (0.7, 0.7, 0.6), (1.6, 1.4, 0.5)),
     "unknown": ((0.3, 0.3, 0.2, 0.8, 1.0), (1.5, 1.5, 0.5), (7, 7, 0.4)),
+}
+IMAGE_NOISE = {
+    "bias": (0, 0, 0, 0),
+    "error": (0.034, 0.042, 0.075, 0.14),
+    "error_slope": (0.35, 0.35, 0.35, 0.35),
+    "error_when_covered": (2, 2, 2, 2),
+    "drift": (0.07, 0.07, 0.045, 0.18),
+    "acceleration": (0.11, 0.04, 0.014),
+    "initial_rate": (0.6, 0.15, 0.08),
 }
 
 
@@ -132,7 +145,51 @@ def fit_witnesses(data: Path, general: Profile) -> Profile:
     return fit_cameras(examples, CONFIG, general)
 
 
-PARTS = {"boxes": fit_boxes, "cameras": fit_witnesses}
+def unfamiliar(film: Film) -> Film:
+    """Return a film as if its detector had not trained on it: worse where people are hidden."""
+    rng, cameras, wander = np.random.default_rng(0), [], {}
+    for n, (found, truth) in enumerate(zip(film.detections, film.truths, strict=True)):
+        boxes, scores = found.boxes.copy(), found.scores.copy()
+        for row in np.flatnonzero(film.matches[n] >= 0):
+            person, hidden = (
+                truth.ids[film.matches[n][row]],
+                1 - truth.visibility[film.matches[n][row]],
+            )
+            earlier = wander.get(person, rng.normal(size=5))
+            noise = wander[person] = 0.9 * earlier + 0.44 * rng.normal(size=5)
+            sides = np.tile(boxes[row, 2:] - boxes[row, :2], 2) * (1, 0.5, 1, 0.7)
+            boxes[row] += sides * (0.02 + 0.06 * hidden**2) * (noise[:4] + 0.4 * rng.normal(size=4))
+            scores[row] = expit(logit_of(scores[row]) - hidden**3 * (2.5 + 1.5 * noise[4]) - 0.1)
+        found = ImageDetections(boxes, scores, found.labels)
+        cameras.append(replace(film.cameras[n], detections=found))
+    return Film(film.stamps, cameras, film.truths)
+
+
+def fit_films(data: Path, general: Profile) -> Profile:
+    """Fit the models of tracking in images, on the first halves of MOT17."""
+    root, config, films = data / "MOT17", CONFIG.updated({"images": "none"}), []
+    clips = find_challenge(root, None, "first")
+    sharp, plain = (
+        read_films(
+            Challenge(clips, files, root / "camera_motion", config, printed_problems()), config
+        )
+        for files in (root / "yolox", None)
+    )
+    for yolox, frcnn in zip(sharp, plain, strict=True):
+        worse = unfamiliar(yolox)
+        films += [
+            yolox,
+            worse.without_warps(),
+            worse.thinned(3),
+            frcnn,
+            frcnn.without_warps(),
+            frcnn.thinned(5),
+        ]
+    noise = {name: np.array(values, float) for name, values in IMAGE_NOISE.items()}
+    return fit_models(films, config, replace(general, image_noise=noise))
+
+
+PARTS = {"boxes": fit_boxes, "cameras": fit_witnesses, "images": fit_films}
 
 if __name__ == "__main__":
     profile = Profile.load()

@@ -21,19 +21,26 @@ def count(text: str) -> int:
 def add_sequences(parser: argparse.ArgumentParser) -> None:
     """Add the choice of sequences."""
     parser.add_argument(
-        "--sequences", type=_sequences, metavar="1,6,8", help="KITTI sequences or nuScenes scenes"
+        "--sequences", type=_sequences, metavar="1,6,8", help="sequences or scenes, by number"
+    )
+
+
+def _add_half(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--half", choices=("first", "second"), help="of each MOTChallenge sequence; default: both"
     )
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     """Add the inputs of `track` and `fit`."""
     add_sequences(parser)
+    _add_half(parser)
     parser.add_argument(
         "inputs",
         type=Path,
         nargs="+",
         metavar="INPUT",
-        help="a bag, or a KITTI tracking or nuScenes folder",
+        help="a bag, or a KITTI tracking, nuScenes or MOTChallenge folder",
     )
     parser.add_argument(
         "--detections",
@@ -50,18 +57,19 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         help="a camera detector's files, or its Detection2DArray topic in the bag; repeatable",
     )
     parser.add_argument(
-        "--poses", type=Path, metavar="PATH", help="KITTI ego poses, in place of oxts"
+        "--poses", type=Path, metavar="PATH", help="KITTI ego poses, or MOTChallenge image warps"
     )
 
 
 def add_scored(parser: argparse.ArgumentParser) -> None:
     """Add the labels and results of `eval`."""
     add_sequences(parser)
+    _add_half(parser)
     parser.add_argument(
         "input",
         type=Path,
         metavar="INPUT",
-        help="a recording with a labels.csv, or a KITTI or nuScenes folder",
+        help="a recording with a labels.csv, or a KITTI, nuScenes or MOTChallenge folder",
     )
     parser.add_argument(
         "--view",

@@ -8,8 +8,10 @@ from pathlib import Path
 from mmmot_ros.cli.shared import config_from, printed_problems
 from mmmot_ros.config import Config
 from mmmot_ros.datasets.kitti.tracking import kitti_root
+from mmmot_ros.datasets.mot.sequences import find_challenge
 from mmmot_ros.datasets.nuscenes import nuscenes_tables
 from mmmot_ros.errors import InputError
+from mmmot_ros.evaluation.challenge import score_challenge
 from mmmot_ros.evaluation.ground_plane import labelled_view, recording_snapshots, score_snapshots
 from mmmot_ros.evaluation.kitti import score_kitti
 from mmmot_ros.evaluation.metrics import Scores
@@ -25,7 +27,9 @@ def run(options: argparse.Namespace) -> None:
     for path in (options.input, options.results):
         if not path.exists():
             raise InputError(f"{path} does not exist")
-    if root := kitti_root(options.input):
+    if clips := find_challenge(options.input, options.sequences, options.half):
+        report = score_challenge(clips, options.results, options.sequences is not None)
+    elif root := kitti_root(options.input):
         report = score_kitti(root, options.results, options.sequences)
     elif tables := nuscenes_tables(options.input):
         report = score_nuscenes(tables, options.results)

@@ -8,7 +8,11 @@ from tqdm import tqdm
 
 from mmmot_ros.cli.shared import config_from, open_input, pipeline_for, printed_problems
 from mmmot_ros.datasets.dataset import Dataset
+from mmmot_ros.datasets.mot.challenge import Challenge
+from mmmot_ros.errors import InputError
 from mmmot_ros.fitting.examples import Example
+from mmmot_ros.fitting.films import read_films
+from mmmot_ros.fitting.images import fit_images
 from mmmot_ros.fitting.profile import fit_profile
 from mmmot_ros.pipeline import Pipeline
 
@@ -19,6 +23,13 @@ def run(options: argparse.Namespace) -> None:
     datasets = [open_input(path, options, config, problems) for path in options.inputs]
     pipeline = pipeline_for(datasets, config)
     prior = pipeline.tracker.profile
+    if challenges := [dataset for dataset in datasets if isinstance(dataset, Challenge)]:
+        if len(challenges) < len(datasets):
+            raise InputError("fit MOTChallenge folders apart from 3D data")
+        films = [film for own in challenges for film in read_films(own, config)]
+        fit_images(films, config, prior).save(options.out)
+        print(f"wrote {options.out}, fitted for tracking in images")
+        return
     examples = [example for dataset in datasets for example in read_examples(dataset, pipeline)]
     profile = fit_profile(examples, config, prior)
     profile.save(options.out)

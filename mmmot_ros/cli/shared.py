@@ -9,8 +9,9 @@ from tqdm import tqdm
 
 from mmmot_ros.config import Config
 from mmmot_ros.datasets.dataset import Dataset
+from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.datasets.opening import open_dataset
-from mmmot_ros.errors import ConfigError
+from mmmot_ros.errors import ConfigError, InputError
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.pipeline import Pipeline
 
@@ -37,7 +38,7 @@ def open_input(
     path: Path, options: argparse.Namespace, config: Config, problems: Problems
 ) -> Dataset:
     """Open one input as the options say."""
-    return open_dataset(
+    dataset = open_dataset(
         path,
         config,
         problems,
@@ -45,7 +46,11 @@ def open_input(
         options.detections,
         options.poses,
         options.camera_detections,
+        options.half,
     )
+    if isinstance(dataset, Challenge) and getattr(options, "video", False):
+        raise InputError("--video draws 3D tracks, and MOTChallenge is tracked in the image")
+    return dataset
 
 
 def pipeline_for(datasets: Sequence[Dataset], config: Config) -> Pipeline:

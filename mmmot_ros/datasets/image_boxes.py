@@ -1,7 +1,7 @@
 """Read the text files that camera detectors write, in their several layouts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from mmmot_ros.datasets.detection_files import (
     label_in,
     rows_by_frame,
 )
-from mmmot_ros.datasets.tables import Row, read_rows
+from mmmot_ros.datasets.tables import Row, data_rows
 from mmmot_ros.objects import (
     LABELS,
     RECTANGLE_FAULTS,
@@ -21,15 +21,6 @@ from mmmot_ros.objects import (
     our_label,
     rectangle_faults,
 )
-
-
-def data_rows(file: Path) -> Iterator[Row]:
-    """Yield the rows of a table of numbers, without the title and header that it may have."""
-    begun = False
-    for n, row in enumerate(read_rows(file)):
-        begun = begun or n > 1 or any(cell.lstrip("+-.")[:1].isdecimal() for cell in row.cells[-4:])
-        if begun:
-            yield row
 
 
 def read_image_entries(files: Sequence[Path]) -> list[Entry]:

@@ -8,6 +8,8 @@ from mmmot_ros.datasets.bags import find_bag
 from mmmot_ros.datasets.dataset import Dataset
 from mmmot_ros.datasets.kitti.boxes import BoxFiles
 from mmmot_ros.datasets.kitti.tracking import KittiTracking, kitti_root
+from mmmot_ros.datasets.mot.challenge import Challenge
+from mmmot_ros.datasets.mot.sequences import find_challenge
 from mmmot_ros.datasets.nuscenes import NuScenes, nuscenes_tables
 from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.errors import InputError
@@ -22,11 +24,16 @@ def open_dataset(
     detections: Path | None = None,
     poses: Path | None = None,
     camera_detections: Sequence[Path] = (),
+    half: str | None = None,
 ) -> Dataset:
-    """Open a KITTI or nuScenes folder, a bag, or files of detections.
+    """Open a KITTI, nuScenes or MOTChallenge folder, a bag, or files of detections.
 
     For a bag, `detections` may also name one of its topics, and `camera_detections` name topics.
     """
+    if clips := find_challenge(path, sequences, half):
+        if len(given := [*filter(None, [detections]), *camera_detections]) > 1:
+            raise InputError("MOTChallenge takes one set of detections")
+        return Challenge(clips, given[0] if given else None, poses, config, problems)
     if root := kitti_root(path):
         if len(camera_detections) > 1:
             raise InputError("KITTI has one camera, so give --camera-detections once")

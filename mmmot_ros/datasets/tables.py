@@ -53,14 +53,19 @@ class Row:
         return int(value)
 
 
-def read_rows(path: Path) -> Iterator[Row]:
-    """Yield the rows that hold anything, apart from comments."""
+def read_text(path: Path) -> str:
+    """Return a file's text, with plain line ends."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """Yield the rows that hold anything, apart from comments."""
+    lines = read_text(path).split("\n")
     filled = [
         (n, line) for n, line in enumerate(lines, 1) if line.strip(' \t,;|"')[:1] not in ("", "#")
     ]
@@ -80,6 +85,15 @@ def read_rows(path: Path) -> Iterator[Row]:
         while cells and not cells[-1]:
             cells.pop()
         yield Row(path, number, cells)
+
+
+def data_rows(path: Path) -> Iterator[Row]:
+    """Yield the rows of a table of numbers, without the title and header that it may have."""
+    begun = False
+    for n, row in enumerate(read_rows(path)):
+        numeric = any(cell.lstrip("+-.")[:1].isdecimal() for cell in row.cells[-4:])
+        if begun := begun or n > 1 or (numeric and len(row.cells) > 3):
+            yield row
 
 
 def _separator(line: str) -> str | None:

@@ -8,6 +8,7 @@ from scipy.special import expit
 from mmmot_ros.arrays import Array
 from mmmot_ros.tracking.profile import Network
 
+MIN_ERRORS = 200  # examples each of right and wrong, below which a prior model should stay
 # Several narrow networks are trained side by side and averaged, which is steadier than one.
 _MEMBERS, _UNITS = 4, 8
 _STEPS, _BATCH, _RATE, _DECAY = 1500, 512, 0.02, 1e-3

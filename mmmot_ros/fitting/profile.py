@@ -8,7 +8,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
-from mmmot_ros.fitting.classifier import fit_network
+from mmmot_ros.fitting.classifier import MIN_ERRORS, fit_network
 from mmmot_ros.fitting.examples import Example
 from mmmot_ros.fitting.runs import Run, run_offline, run_tracker
 from mmmot_ros.fitting.statistics import MIN_MATCHES, fit_class
@@ -24,7 +24,6 @@ from mmmot_ros.tracking.records import (
 )
 
 _ROUNDS = 2  # existence sways matching, which changes what the model is asked
-_MIN_ERRORS = 200  # examples each of right and wrong tracks, below which the prior's model stays
 _BALANCE = 0.25  # how far people are weighed up against the more common vehicles
 _COVERAGE, _CHI_SQUARED = 0.94, 5.991  # the share to hold, and the 95% ellipse
 
@@ -140,10 +139,10 @@ def _outcomes(
 def _fit(
     values: Array, right: Array, names: Sequence[str], unused: Sequence[str]
 ) -> Network | None:
-    if min(right.sum(), (~right).sum()) < _MIN_ERRORS:
+    if min(right.sum(), (~right).sum()) < MIN_ERRORS:
         return None
     vehicle = (values[:, names.index("vehicle")] > 0).astype(np.intp)
-    weights = (np.bincount(vehicle, right, 2)[vehicle] + _MIN_ERRORS) ** -_BALANCE
+    weights = (np.bincount(vehicle, right, 2)[vehicle] + MIN_ERRORS) ** -_BALANCE
     used = [name for name in names if name not in unused]
     return fit_network(values, names, used, 1.0 * right, weights)
 

@@ -36,7 +36,7 @@ def fit_class(
     entry["error"], entry["error_slope"] = prior["error"].copy(), prior["error_slope"].copy()
     for i, column in enumerate(errors.T):
         if (known := np.isfinite(column)).sum() >= MIN_MATCHES:
-            entry["error"][i], entry["error_slope"][i] = _scale(column[known], logits[known])
+            entry["error"][i], entry["error_slope"][i] = error_scale(column[known], logits[known])
     scaled = np.clip(
         errors / entry["error"] * np.exp(entry["error_slope"] * logits[:, None]), -3, 3
     )
@@ -98,7 +98,7 @@ def _calibration(raw: Array, right: Array) -> Array:
     return np.asarray(minimize(loss, [1.0, 0.0], jac=True, bounds=[(0.02, 20), (-50, 50)]).x)
 
 
-def _scale(errors: Array, logits: Array) -> tuple[float, float]:
+def error_scale(errors: Array, logits: Array) -> tuple[float, float]:
     """Return sigma and slope of errors whose standard deviation is sigma * exp(-slope * logit)."""
     sizes = np.minimum(np.abs(errors), np.quantile(np.abs(errors), 0.99)) + 1e-4
     slopes = np.linspace(0, _MAX_SLOPE, 36)

@@ -38,6 +38,22 @@ class TrackingSettings:
     max_coast: float = setting(
         0.6, "How long a track is still reported without a detection.", "s", (0, 60)
     )
+    occlusion: bool = setting(
+        True, "Report tracks that something hides, and delete those that stand in free space."
+    )
+    max_hidden: float = setting(6.0, "How long a hidden track is kept and reported.", "s", (0, 600))
+    min_hidden_existence: float = setting(
+        0.2, "Hidden tracks less likely than this are not reported.", "", (0, 1)
+    )
+    hypotheses: int = setting(5, "Likely places given for each track.", "", (1, 25))
+    camera_motion: bool = setting(
+        True, "When tracking in images, measure the camera's motion from them unless it is given."
+    )
+    depth_model: str = setting(
+        "",
+        "When tracking in images: an ONNX file that gives inverse depth, or your `module:function` "
+        "from a BGR image to depths. Empty: the frame's depth image, or else box heights.",
+    )
     birth_score: float = setting(
         0.0, "Weaker detections extend tracks, but start none.", "", (0, 1)
     )

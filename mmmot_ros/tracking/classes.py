@@ -52,6 +52,13 @@ class Classes(dict[Any, int]):
 
     def retune(self, config: Config) -> None:
         """Set the probability from which each class is reported."""
-        self._config, least = config, config.min_existence
-        caution = np.where(self.table["family"] == PERSON, config.person_caution, 1.0)
-        self.table["min_existence"] = least / (least + caution * (1 - least))
+        self._config = config
+        self.table["min_existence"] = np.where(
+            self.table["family"] == PERSON, least_existence(config, True), config.min_existence
+        )
+
+
+def least_existence(config: Config, person: bool) -> float:
+    """Return the probability from which a visible track is reported."""
+    least = config.min_existence
+    return least / (least + (config.person_caution if person else 1.0) * (1 - least))

@@ -5,14 +5,26 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, Record, compiled
-from mmmot_ros.tracking.records import HEIGHT, INPUTS, UNSEEN_LOGIT, VEHICLE, VX, VY, X, Y, Z
+from mmmot_ros.tracking.records import (
+    EVIDENCE,
+    HEIGHT,
+    INPUTS,
+    UNSEEN_LOGIT,
+    UNTESTED,
+    VEHICLE,
+    VX,
+    VY,
+    X,
+    Y,
+    Z,
+)
 
 _RECENT = 0.35  # the weight of the latest frame in the `recent` averages
 _VOTE_LIMIT = 12.0  # so that a long-held label can still be overturned
 # A track is first reported when its odds pass those of `min_existence` by these factors.
 # An identity given out on one weak detection is often lost again, and comes back as a switch.
 _CONFIRMING_ODDS, _CONFIRMING_ODDS_AT_ONCE = 1.5, 3.0
-_INPUTS = len(INPUTS)
+_INPUTS, _EVIDENCE = len(INPUTS), len(EVIDENCE)
 
 
 @compiled
@@ -22,6 +34,7 @@ def count_hit(track: Record, seen: Record) -> None:
     track.hits += 1
     track.row, track.misses, track.last_gap, track.time_unseen = seen.row, 0, track.time_unseen, 0.0
     track.score, track.logit, track.time_lost = seen.score, seen.logit, 0.0
+    track.time_hidden = 0.0
     recent = max(_RECENT, 1 / track.hits)
     track.mean_logit += (seen.logit - track.mean_logit) / min(track.hits, 50)
     track.best_logit = seen.logit if track.hits == 1 else max(track.best_logit, seen.logit)
@@ -48,7 +61,7 @@ def count_outcomes(tracks: Array, observations: Array, matches: Array, dt: float
     """Record this frame's hit or miss in every track."""
     for n in range(len(tracks)):
         track = tracks[n]
-        track.observation = matches[n]
+        track.observation, track.sight = matches[n], UNTESTED
         if matches[n] >= 0:
             count_hit(track, observations[matches[n]])
         else:
@@ -61,15 +74,8 @@ def count_outcomes(tracks: Array, observations: Array, matches: Array, dt: float
 
 
 @compiled
-def describe(track: Record, pose: Array, kind: Record, company: float) -> None:
-    """Fill in the inputs of the existence model, in the order of INPUTS.
-
-    `company` is how many others of its class are in sight: among a crowd, a weak detection of a
-    person is more often right than on a motorway.
-    """
-    mean = track.mean
-    dx, dy, dz = mean[X] - pose[0, 3], mean[Y] - pose[1, 3], mean[Z] - pose[2, 3]
-    distance = math.sqrt(dx * dx + dy * dy) + 1e-6
+def describe_evidence(track: Record, inputs: Array) -> None:
+    """Fill in the first inputs of an existence model, in the order of EVIDENCE."""
     values = (
         track.logit,
         track.mean_logit,
@@ -83,6 +89,23 @@ def describe(track: Record, pose: Array, kind: Record, company: float) -> None:
         math.sqrt(track.last_gap),
         track.surprise,
         track.recent_surprise,
+    )
+    for i in range(_EVIDENCE):
+        inputs[i] = values[i]
+
+
+@compiled
+def describe(track: Record, pose: Array, kind: Record, company: float) -> None:
+    """Fill in the inputs of the existence model, in the order of INPUTS.
+
+    `company` is how many others of its class are in sight: among a crowd, a weak detection of a
+    person is more often right than on a motorway.
+    """
+    mean = track.mean
+    dx, dy, dz = mean[X] - pose[0, 3], mean[Y] - pose[1, 3], mean[Z] - pose[2, 3]
+    distance = math.sqrt(dx * dx + dy * dy) + 1e-6
+    describe_evidence(track, track.inputs)
+    values = (
         track.label_lead / track.votes,
         1.0 if kind.family == VEHICLE else 0.0,
         math.log1p(math.sqrt(mean[VX] ** 2 + mean[VY] ** 2)),
@@ -91,8 +114,8 @@ def describe(track: Record, pose: Array, kind: Record, company: float) -> None:
         pose[0, 2] * dx + pose[1, 2] * dy + pose[2, 2] * dz - mean[HEIGHT] / 2,
         math.log1p(company),
     )
-    for i in range(_INPUTS):
-        track.inputs[i] = values[i]
+    for i in range(_INPUTS - _EVIDENCE):
+        track.inputs[_EVIDENCE + i] = values[i]
 
 
 @compiled

@@ -6,6 +6,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.objects import Tracks
+from mmmot_ros.tracking.image_hindsight import filled_tracks, kept_hits
 from mmmot_ros.tracking.joining import successors
 from mmmot_ros.tracking.lives import HIT, LOOK, Life, life_of
 from mmmot_ros.tracking.records import CAMERA_HINDSIGHT_INPUTS, NOTE, TRACK, Update
@@ -23,8 +24,12 @@ class Hindsight:
         self._tracker, tracker.listener = tracker, self._add
         self._frames: list[tuple[float, Array, bool]] = []
         self._hits, self._looks = [np.zeros(0, np.uint8)], [np.zeros(0, np.uint8)]
+        self._in_image: list[Array] = []
 
     def _add(self, update: Update) -> None:
+        if self._tracker.space is self._tracker.images:
+            self._in_image.append(kept_hits(update.table, len(self._in_image)))
+            return
         table, frame = update.table, len(self._frames)
         matched = np.flatnonzero(table["observation"] >= 0)
         hits = np.empty(len(matched), HIT)
@@ -35,9 +40,9 @@ class Hindsight:
         if update.notes is not None:
             judged = np.flatnonzero(update.notes["judged"])
             looks = np.empty(len(judged), LOOK)
-            looks["frame"], looks["existence"] = frame, table["existence"][judged]
-            for name in (LOOK.names or ())[2:]:
-                looks[name] = update.notes[name][judged]
+            looks["frame"] = frame
+            for name in (LOOK.names or ())[1:]:
+                looks[name] = (update.notes if name in (NOTE.names or ()) else table)[name][judged]
             self._looks.append(looks.view(np.uint8))
         self._frames.append((max(update.dt, 0.0), update.pose, update.moving))
 
@@ -54,6 +59,9 @@ class Hindsight:
     def tracks(self) -> Iterator[Tracks]:
         """Yield the tracks of each frame in turn."""
         classes, rules = self._tracker.classes, self._tracker.rules.copy()
+        if self._in_image:
+            yield from filled_tracks(self._in_image, classes)
+            return
         rules["learned_existence"] = True
         present: list[list[tuple[Life, int, float]]] = [[] for _ in self._frames]
         for life in self.lives():

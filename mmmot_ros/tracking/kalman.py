@@ -31,7 +31,9 @@ def _turned(
     mean: Array, dt: float, turning: bool
 ) -> tuple[float, float, float, float, float, float]:
     """Return the cosine and sine of half the turn, and the velocity half way and at the end."""
-    half = mean[TURN] * dt / 2 if turning else 0.0
+    if not turning:
+        return 1.0, 0.0, mean[VX], mean[VY], mean[VX], mean[VY]
+    half = mean[TURN] * dt / 2
     cos, sin = math.cos(half), math.sin(half)
     x, y = cos * mean[VX] - sin * mean[VY], sin * mean[VX] + cos * mean[VY]
     return cos, sin, x, y, cos * x - sin * y, sin * x + cos * y
@@ -64,6 +66,15 @@ def add_planar(
 
 
 @compiled
+def add_linear_noise(P: Array, value: int, rate: int, power: float, walk: float, dt: float) -> None:
+    """Add white acceleration and a random walk, as variances a second, to a value and its rate."""
+    P[value, value] += power * dt**3 / 3 + walk * dt
+    P[value, rate] += power * dt**2 / 2
+    P[rate, value] += power * dt**2 / 2
+    P[rate, rate] += power * dt
+
+
+@compiled
 def add_process_noise(
     P: Array, yaw: float, dt: float, acceleration: tuple[float, float, float, float], drift: Array
 ) -> None:
@@ -80,11 +91,8 @@ def add_process_noise(
     add_planar(P, X, VX, along * square, across * square, cos, sin)
     add_planar(P, VX, X, along * square, across * square, cos, sin)
     add_planar(P, VX, VX, along * dt, across * dt, cos, sin)
-    for value, rate, power in ((Z, VZ, acceleration[2] ** 2), (YAW, TURN, acceleration[3] ** 2)):
-        P[value, value] += power * cube + drift[value] ** 2 * dt
-        P[value, rate] += power * square
-        P[rate, value] += power * square
-        P[rate, rate] += power * dt
+    add_linear_noise(P, Z, VZ, acceleration[2] ** 2, drift[Z] ** 2, dt)
+    add_linear_noise(P, YAW, TURN, acceleration[3] ** 2, drift[YAW] ** 2, dt)
     for i in range(LENGTH, YAW):
         P[i, i] += drift[i] ** 2 * dt
 

@@ -99,7 +99,15 @@ def carry_tracks(
 
 
 @compiled
+def end_track(track: Record) -> None:
+    """Mark a track for deletion."""
+    track.time_lost = np.inf
+
+
+@compiled
 def _expired(track: Record, rule: Record) -> bool:
+    if track.time_lost == np.inf:
+        return True
     if not rule.learned_existence:
         return track.misses >= rule.max_misses
     promising = track.hits >= rule.birth_hits and track.best_logit > _PROMISING_LOGIT

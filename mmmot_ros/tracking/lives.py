@@ -13,8 +13,10 @@ from mmmot_ros.tracking.smoothing import Timeline, smooth
 HIT = np.dtype(
     [("frame", "i8"), ("id", "i8"), ("alias", "i8"), ("trust", "f8"), ("seen", OBSERVATION)]
 )
-_NOTED = ("id", "time_unlooked", "camera", "rectangle", "overlap", "share", "cover")
-LOOK = np.dtype([("frame", "i8"), ("existence", "f8"), *((name, NOTE[name]) for name in _NOTED)])
+_NOTED = ("time_unlooked", "camera", "rectangle", "overlap", "share", "cover")
+LOOK = np.dtype(
+    [("frame", "i8"), ("id", "i8"), ("existence", "f8"), *((name, NOTE[name]) for name in _NOTED)]
+)
 _NEARBY = 0.35  # s, the reach of the `nearby` inputs
 
 

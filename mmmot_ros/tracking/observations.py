@@ -132,7 +132,7 @@ def compare(track: Record, seen: Record, rules: Record, e: Array, R: Array) -> b
         e[i] = seen.values[i] - track.mean[i]
         for j in range(i + 1):
             R[i, j] = seen.noise[i, j]
-    e[YAW] = wrap_angle(e[YAW])
+    e[YAW] = wrap_angle(e[YAW]) if seen.size > YAW else 0.0
     opposed = abs(e[YAW]) > math.pi / 2
     if opposed:
         e[YAW] = wrap_angle(e[YAW] + math.pi)

@@ -13,6 +13,7 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.errors import ModelError
 from mmmot_ros.files import SHIPPED, replacing
 from mmmot_ros.tracking.existence import evaluate_rows
+from mmmot_ros.tracking.image_records import IMAGE_INPUTS, NOISE, PAIR_INPUTS
 from mmmot_ros.tracking.records import (
     CAMERA_HINDSIGHT_INPUTS,
     CAMERA_INPUTS,
@@ -23,12 +24,16 @@ from mmmot_ros.tracking.records import (
 
 FORMAT_VERSION = 2  # 1 is the same without the optional parts
 CLASS_FIELDS = {name: CLASS[name].shape for name in (CLASS.names or ())[:-2]}
+_NOISE_FIELDS = {name: NOISE[name].shape for name in NOISE.names or ()}
 _NETWORKS = {"vehicle_existence": INPUTS, "existence": INPUTS, "hindsight": HINDSIGHT_INPUTS}
 #: Where a file lacks one of these, the general profile's stands in.
 _OPTIONAL_NETWORKS = {
     "camera_vehicle_existence": CAMERA_INPUTS,
     "camera_existence": CAMERA_INPUTS,
     "camera_hindsight": CAMERA_HINDSIGHT_INPUTS,
+    "image_matching": PAIR_INPUTS,
+    "image_existence": IMAGE_INPUTS,
+    "image_lurking": IMAGE_INPUTS,
 }
 _GENERAL = SHIPPED / "general.yaml"
 _POSITIVE = ("error", "initial_rate", "spread")
@@ -73,7 +78,12 @@ class Profile:
     camera_vehicle_existence: Network
     camera_existence: Network
     camera_hindsight: Network
-    #: The classes that this detector is known to find, before it has named any.
+    # For tracking in an image.
+    image_noise: Mapping[str, Array]
+    image_matching: Network
+    image_existence: Network
+    image_lurking: Network
+    #: The classes that the camera detector is known to find, before it has named any.
     camera_labels: tuple[str, ...] = ()
 
     def of(self, label: str) -> Mapping[str, Array]:
@@ -91,6 +101,8 @@ class Profile:
         }
         if self.camera_labels:
             content["camera_labels"] = list(self.camera_labels)
+        if path == _GENERAL or self.image_noise is not _general().image_noise:
+            content["image_noise"] = {name: _rounded(own) for name, own in self.image_noise.items()}
         for name in _NETWORKS | _OPTIONAL_NETWORKS:
             network = getattr(self, name)
             if (
@@ -140,7 +152,8 @@ def _read(path: Path) -> Profile:
         )
     try:
         classes = {
-            str(label): _class(str(label), entry) for label, entry in content["classes"].items()
+            str(label): _entry(str(label), entry, CLASS_FIELDS)
+            for label, entry in content["classes"].items()
         }
         if "unknown" not in classes:  # it stands in for every class that has no entry
             raise KeyError("unknown")
@@ -151,7 +164,11 @@ def _read(path: Path) -> Profile:
             for name, known in (_NETWORKS | _OPTIONAL_NETWORKS).items()
         }
         labels = tuple(map(str, content.get("camera_labels", ())))
-        return Profile(classes, **networks, camera_labels=labels)
+        own = "image_noise" in content or path == _GENERAL
+        noise = _entry("image_noise", content["image_noise"], _NOISE_FIELDS) if own else None
+        return Profile(
+            classes, **networks, image_noise=noise or _general().image_noise, camera_labels=labels
+        )
     except KeyError as error:
         raise ModelError(f"the profile {path} has no {error} entry") from error
     except (TypeError, ValueError, AttributeError) as error:
@@ -165,15 +182,14 @@ def _array(name: str, values: Any, shape: tuple[int, ...]) -> Array:
     return array
 
 
-def _class(label: str, entry: Mapping[str, Any]) -> dict[str, Array]:
-    arrays = {
-        name: _array(f"{label}.{name}", entry[name], shape) for name, shape in CLASS_FIELDS.items()
-    }
-    for name in _POSITIVE:
-        if arrays[name].min() <= 0:
+def _entry(
+    label: str, entry: Mapping[str, Any], fields: Mapping[str, tuple[int, ...]]
+) -> dict[str, Array]:
+    arrays = {name: _array(f"{label}.{name}", entry[name], shape) for name, shape in fields.items()}
+    for name, values in arrays.items():
+        if name in _POSITIVE and values.min() <= 0:
             raise ValueError(f"{label}.{name} must be above 0")
-    for name in ("size_correlation", "error_slope"):
-        if np.abs(arrays[name]).max() >= 1:
+        if name in ("size_correlation", "error_slope") and np.abs(values).max() >= 1:
             raise ValueError(f"{label}.{name} must lie between -1 and 1")
     return arrays
 

@@ -10,8 +10,8 @@ from mmmot_ros.arrays import Array
 X, Y, Z, LENGTH, WIDTH, HEIGHT, YAW, VX, VY, VZ, TURN = range(11)
 STATE, OBSERVED = 11, 9
 
-#: What the existence model may look at; `existence.describe` computes them in this order.
-INPUTS = (
+#: What an existence model may look at in any space; `existence.describe_evidence` computes them.
+EVIDENCE = (
     "logit",
     "mean_logit",
     "best_logit",
@@ -24,6 +24,10 @@ INPUTS = (
     "last_gap",
     "surprise",
     "recent_surprise",
+)
+#: What that of 3D boxes may look at; `existence.describe` computes them in this order.
+INPUTS = (
+    *EVIDENCE,
     "label_share",
     "vehicle",
     "log_speed",
@@ -111,9 +115,13 @@ RULES = np.dtype(
         ("memory", "f8"),
         ("tentative_memory", "f8"),
         ("max_coast", "f8"),
+        ("max_hidden", "f8"),
+        ("min_hidden_existence", "f8"),
         ("birth_score", "f8"),
+        ("hypotheses", "i8"),
         ("birth_hits", "i8"),
         ("max_misses", "i8"),
+        ("occlusion", "?"),
         ("likelihood", "?"),
         ("learned_existence", "?"),
         ("adaptive_noise", "?"),
@@ -138,6 +146,9 @@ OBSERVATION = np.dtype(
     ]
 )
 
+#: What is known of the place where a missed track should be.
+UNTESTED, HIDDEN, EXPOSED = range(3)
+
 TRACK = np.dtype(
     [
         ("mean", "f8", STATE),
@@ -155,6 +166,12 @@ TRACK = np.dtype(
         ("misses", "i8"),  # in a row
         ("time_unseen", "f8"),
         ("time_lost", "f8"),  # unseen by the cameras as well
+        ("sight", "i8"),  # of a missed track
+        ("time_hidden", "f8"),  # since it was last seen
+        ("lurking", "f8"),  # the chance that it is hidden near one of its hypotheses
+        ("cover", "f8"),  # the share of it that something nearer hides
+        ("cover_when_seen", "f8"),
+        ("behind", "f8"),  # the log of its depth over that of what is seen in its place
         ("last_gap", "f8"),  # the time unseen before the latest hit
         ("score", "f8"),
         ("logit", "f8"),
@@ -186,7 +203,6 @@ PAIR = np.dtype(
 #: What the cameras have shown of a track.
 NOTE = np.dtype(
     [
-        ("id", "i8"),
         ("lidar", "f8"),  # the log odds that the track exists, by the LiDAR alone
         ("time_unlooked", "f8"),  # since a sound camera had it in view
         ("judged", "i8"),  # 1 if that was recent enough to count

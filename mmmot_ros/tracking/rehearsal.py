@@ -11,11 +11,13 @@ _FORWARD = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]]
 _CALIBRATION = Calibration(np.array([[300, 0, 320], [0, 300, 120], [0, 0, 1.0]]), 640, 240)
 
 
-def rehearse(tracker: Tracker) -> None:
-    """Track two cars, of which only a camera finds the second."""
+def rehearse(tracker: Tracker, in_image: bool) -> None:
+    """Track two cars, of which only a camera finds the second; and then their image boxes."""
     for stamp in (-7.0, -6.9):
         cars = np.array([[22 + stamp, y, -1, 4.2, 1.8, 1.5, 0] for y in (-4, 4)])
         rectangles, _ = project_boxes(Camera("", _CALIBRATION, _FORWARD), cars)
         found = ImageDetections(rectangles, [0.9, 0.9], ["car", "car"])
         camera = Camera("", _CALIBRATION, _FORWARD, detections=found)
         tracker.update(Detections(cars[:1], [0.9], ["car"]), stamp, cameras=[camera])
+    if in_image:
+        tracker.update(found, 0.0)

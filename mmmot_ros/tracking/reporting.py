@@ -5,7 +5,7 @@ import numpy as np
 from mmmot_ros.arrays import Array, Record, compiled
 from mmmot_ros.objects import Tracks
 from mmmot_ros.tracking.classes import Classes
-from mmmot_ros.tracking.records import STATE, TURN, VX, VY, YAW, X, Y
+from mmmot_ros.tracking.records import EXPOSED, HIDDEN, STATE, TURN, VX, VY, YAW, X, Y
 
 
 def report(table: Array, notes: Array | None, frame: int, classes: Classes, rules: Array) -> Tracks:
@@ -23,21 +23,24 @@ def report(table: Array, notes: Array | None, frame: int, classes: Classes, rule
 @compiled
 def reportable(track: Record, rule: Record) -> bool:
     """Say whether a track is reported if it is likely enough."""
-    return track.confirmed != 0 and track.time_lost <= rule.max_coast + 1e-3
+    longest = rule.max_hidden if track.sight == HIDDEN else rule.max_coast
+    return track.confirmed != 0 and track.time_lost <= longest + 1e-3
 
 
 @compiled
 def _reported(track: Record, frame: int, kind: Record, rule: Record) -> bool:
-    if rule.learned_existence:
-        return reportable(track, rule) and track.existence >= kind.min_existence
-    return track.hits >= rule.birth_hits or frame <= rule.birth_hits
+    if not rule.learned_existence:
+        return (
+            track.hits >= rule.birth_hits or frame <= rule.birth_hits
+        ) and track.sight != EXPOSED
+    lurks = track.sight == HIDDEN and track.lurking >= rule.min_hidden_existence
+    return reportable(track, rule) and (track.existence >= kind.min_existence or lurks)
 
 
 @compiled
-def _columns(tracks: Array, frame: int, classes: Array, rules: Array) -> tuple[Array, ...]:
-    """Return the rows that are reported, and then their columns of Tracks."""
-    rule, count = rules[0], 0
-    chosen = np.empty(len(tracks), np.int64)
+def reported_rows(tracks: Array, frame: int, classes: Array, rule: Record) -> tuple[Array, ...]:
+    """Return the rows to report, and their identities, scores, labels, occlusion and detections."""
+    chosen, count = np.empty(len(tracks), np.int64), 0
     for n in range(len(tracks)):
         chosen[count] = n
         count += _reported(tracks[n], frame, classes[tracks[n].label], rule)
@@ -46,18 +49,26 @@ def _columns(tracks: Array, frame: int, classes: Array, rules: Array) -> tuple[A
         np.empty(count, np.int64),
         np.empty(count, np.int64),
     )
+    scores, occluded = np.empty(count), np.empty(count, np.bool_)
+    for k in range(count):
+        track = tracks[chosen[k]]
+        ids[k], rows[k], occluded[k] = track.id, track.row, track.sight == HIDDEN
+        labels[k] = track.alias - 1 if track.alias else track.label
+        scores[k] = track.existence if rule.learned_existence else track.score
+    return chosen[:count], ids, scores, labels, occluded, rows
+
+
+@compiled
+def _columns(tracks: Array, frame: int, classes: Array, rules: Array) -> tuple[Array, ...]:
+    """Return the rows that are reported, and then their columns of Tracks."""
+    chosen, ids, scores, labels, occluded, rows = reported_rows(tracks, frame, classes, rules[0])
+    count = len(chosen)
     boxes, velocities, yaw_rates = np.empty((count, YAW + 1)), np.empty((count, 3)), np.empty(count)
-    covariances, scores = np.empty((count, STATE, STATE)), np.empty(count)
+    covariances = np.empty((count, STATE, STATE))
     scale = np.ones(STATE)
     for k in range(count):
         track = tracks[chosen[k]]
-        ids[k], labels[k], rows[k], yaw_rates[k] = (
-            track.id,
-            track.alias - 1 if track.alias else track.label,
-            track.row,
-            track.mean[TURN],
-        )
-        scores[k] = track.existence if rule.learned_existence else track.score
+        yaw_rates[k] = track.mean[TURN]
         for i in range(YAW + 1):
             boxes[k, i] = track.mean[i]
         for i in range(3):
@@ -70,15 +81,4 @@ def _columns(tracks: Array, frame: int, classes: Array, rules: Array) -> tuple[A
                 covariances[k, i, j] = covariances[k, j, i] = (
                     track.covariance[i, j] * scale[i] * scale[j]
                 )
-    return (
-        chosen[:count],
-        ids,
-        boxes,
-        velocities,
-        yaw_rates,
-        covariances,
-        scores,
-        labels,
-        np.zeros(count, np.bool_),
-        rows,
-    )
+    return chosen, ids, boxes, velocities, yaw_rates, covariances, scores, labels, occluded, rows

@@ -39,14 +39,14 @@ def blank_notes(count: int) -> Array:
 
 
 @compiled
-def align_notes(earlier: Array, tracks: Array, logits: Array, dt: float) -> Array:
-    """Return a note for each track, dt seconds on. Both tables are ordered by identity."""
+def align_notes(kept: Array, earlier: Array, tracks: Array, logits: Array, dt: float) -> Array:
+    """Return a note for each track, from those `kept` of the `earlier` ones dt seconds ago."""
     notes, k = blank_notes(len(tracks)), 0
     for n in range(len(tracks)):
         while k < len(earlier) and earlier[k].id < tracks[n].id:
             k += 1
         if k < len(earlier) and earlier[k].id == tracks[n].id:
-            notes[n] = earlier[k]
+            notes[n] = kept[k]
         notes[n].lidar = logits[n]
         notes[n].time_unlooked += dt
     return notes

@@ -89,11 +89,12 @@ def update_tracks(
         opposed = compare(track, seen, rule, e, S)
         squared = kalman.whiten(track.covariance, e, S, seen.size)
         kalman.correct(track.mean, track.covariance, e, S, seen.size, W)
+        if seen.row >= 0:
+            track.surprise = math.log1p(squared)
+        if seen.size <= YAW:  # from an image, which says nothing of size or heading
+            continue
         for i in range(LENGTH, YAW):
             track.mean[i] = max(track.mean[i], min(seen.values[i], 0.05))
-        if seen.size <= YAW:  # a camera's, which says nothing of the heading
-            continue
-        track.surprise = math.log1p(squared)
         if rule.heading_from_motion:
             vote = -1.0 if opposed else 1.0
             track.facing = min(

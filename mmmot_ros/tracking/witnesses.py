@@ -15,7 +15,7 @@ from mmmot_ros.tracking.lifecycle import carry_tracks
 from mmmot_ros.tracking.lifting import TYPICAL_SIZES, Lens
 from mmmot_ros.tracking.matching import match_optimally
 from mmmot_ros.tracking.profile import Profile
-from mmmot_ros.tracking.records import CAMERA_INPUTS, NOTE, YAW, Update
+from mmmot_ros.tracking.records import CAMERA_INPUTS, NOTE, TRACK, YAW, Update
 from mmmot_ros.tracking.sightings import (
     align_notes,
     blank_notes,
@@ -33,9 +33,8 @@ _BIRTH_LOGIT = 0.0
 _BOX = np.dtype([("rectangle", "f8", 4), ("label", "i8"), ("logit", "f8")])
 
 
-def any_detections(cameras: Sequence[Camera]) -> bool:
-    """Say whether a detector has looked through any camera, refusing what cannot be used."""
-    looked = False
+def check_cameras(cameras: Sequence[Camera]) -> None:
+    """Refuse cameras whose boxes cannot be used."""
     for camera in cameras:
         if camera.detections is None:
             continue
@@ -45,8 +44,6 @@ def any_detections(cameras: Sequence[Camera]) -> bool:
         if len(camera.detections) > MAX_CAMERA_BOXES:
             raise InputError(f"camera {camera.name!r} has more than {MAX_CAMERA_BOXES} detections")
         checked_pose(camera.extrinsic)
-        looked = True
-    return looked
 
 
 class Witnesses:
@@ -62,6 +59,7 @@ class Witnesses:
         self._latest: dict[str, Array] = {}
         #: A row of `records.NOTE` for each track.
         self.notes = np.zeros(0, NOTE)
+        self._tracks = np.zeros(0, TRACK)  # the table that they belong to
 
     def hear(
         self, cameras: Sequence[Camera], update: Update, logits: Array, rules: Array
@@ -70,11 +68,12 @@ class Witnesses:
 
         `logits` are those of the LiDAR alone. New tracks have no identity yet.
         """
-        self.notes = align_notes(self.notes, update.table, logits, update.dt)
+        self.notes = align_notes(self.notes, self._tracks, update.table, logits, update.dt)
         for index, camera in enumerate(cameras):
             if camera.detections is not None and not self._repeats(camera.name, camera.detections):
                 update = self._hear(index, camera, camera.detections, update, rules)
         logits = weigh_sightings(update.table, self.notes, *self._networks, self._classes.table)
+        self._tracks = update.table
         return update._replace(notes=self.notes), logits
 
     def _repeats(self, name: str, found: ImageDetections) -> bool:

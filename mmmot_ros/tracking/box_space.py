@@ -1,0 +1,78 @@
+"""The state model of upright 3D boxes in a world frame."""
+
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.geometry.poses import checked_pose
+from mmmot_ros.objects import Detections, Tracks
+from mmmot_ros.tracking.classes import Classes
+from mmmot_ros.tracking.costs import gated_pairs
+from mmmot_ros.tracking.existence import judge_tracks
+from mmmot_ros.tracking.lifecycle import renew_tracks
+from mmmot_ros.tracking.observations import observe
+from mmmot_ros.tracking.profile import Profile
+from mmmot_ros.tracking.records import INPUTS, RULES, Update
+from mmmot_ros.tracking.reporting import report
+from mmmot_ros.tracking.space import Scene, Space
+from mmmot_ros.tracking.states import predict_tracks
+from mmmot_ros.tracking.witnesses import Witnesses, check_cameras
+
+_IDENTITY, _NO_VELOCITIES = np.eye(4), np.zeros((0, 2))
+
+
+class BoxSpace(Space):
+    """The state is the box, its velocity and its yaw rate."""
+
+    def __init__(self, profile: Profile, classes: Classes) -> None:
+        self._profile, self._classes, self.rules = profile, classes, np.zeros(1, RULES)
+        self._networks = profile.vehicle_existence.packed(INPUTS), profile.existence.packed(INPUTS)
+        self._witnesses: Witnesses | None = None
+
+    def retune(self, rules: Array) -> None:
+        """Go on with other settings."""
+        self.rules = rules
+
+    def reset(self) -> None:
+        """Forget what is known of the cameras."""
+        self._witnesses = None
+
+    def checked(self, scene: Scene) -> Scene:
+        """Return the scene with its pose as a matrix."""
+        pose, moving, cameras, points = scene
+        if cameras:
+            check_cameras(cameras)
+        return Scene(_IDENTITY if pose is None else checked_pose(pose), moving, cameras, points)
+
+    def observe(self, detections: Detections, labels: Array, scene: Scene) -> Array:
+        """Return the detections in the world frame."""
+        velocities = _NO_VELOCITIES if detections.velocities is None else detections.velocities
+        boxes, scores, classes = detections.boxes, detections.scores, self._classes.table
+        return observe(boxes, scores, labels, velocities, scene.pose, classes, self.rules)
+
+    def predict(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
+        """Advance at constant speed and turn rate."""
+        predict_tracks(tracks, dt, scene.pose, scene.moving, self._classes.table, self.rules)
+
+    def pairs(self, tracks: Array, seen: Array, slack: float) -> Array:
+        """Return the pairs within the Mahalanobis gate."""
+        return gated_pairs(tracks, seen, self._classes.table, self.rules, slack)
+
+    def find_hidden(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
+        """Test the missed tracks against the cloud."""
+
+    def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
+        """End, start and merge tracks."""
+        return renew_tracks(tracks, seen, matches, scene.moving, self._classes.table, self.rules)
+
+    def judge(self, update: Update, scene: Scene) -> tuple[Update, Array]:
+        """Judge the tracks by their detections, and then hear the camera detectors."""
+        logits = judge_tracks(update.table, scene.pose, *self._networks, self._classes.table)
+        if self._witnesses is None:
+            if not scene.cameras or all(camera.detections is None for camera in scene.cameras):
+                return update, logits
+            self._witnesses = Witnesses(self._profile, self._classes)
+        return self._witnesses.hear(scene.cameras, update, logits, self.rules)
+
+    def report(self, update: Update, frame: int) -> Tracks:
+        """Return the tracks in the world frame."""
+        return report(update.table, update.notes, frame, self._classes, self.rules)

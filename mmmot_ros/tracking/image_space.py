@@ -1,0 +1,140 @@
+"""The state model of boxes in one camera's image."""
+
+from typing import Any
+
+import numpy as np
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.errors import InputError
+from mmmot_ros.objects import ImageDetections, Tracks
+from mmmot_ros.tracking.classes import Classes
+from mmmot_ros.tracking.image_costs import image_pairs
+from mmmot_ros.tracking.image_existence import (
+    image_hypotheses,
+    judge_image_tracks,
+    report_image_tracks,
+)
+from mmmot_ros.tracking.image_occlusion import find_covered
+from mmmot_ros.tracking.image_records import IMAGE_INPUTS, NOISE, PAIR_INPUTS, VIEW
+from mmmot_ros.tracking.image_states import observe_image, predict_image, start_rates
+from mmmot_ros.tracking.lifecycle import renew_tracks
+from mmmot_ros.tracking.profile import Profile
+from mmmot_ros.tracking.records import RULES, Update
+from mmmot_ros.tracking.space import Scene, Space
+from mmmot_ros.tracking.witnesses import MAX_CAMERA_BOXES
+
+_STILL, _NO_DEPTH = np.eye(2, 3), np.zeros((0, 0), np.float32)
+_MIN_BIRTH_SCORE = 0.4  # detectors that keep weaker boxes give dozens of them a frame
+
+
+class ImageSpace(Space):
+    """The state is a box's centre, height, aspect and inverse depth, and three rates."""
+
+    def __init__(self, profile: Profile, classes: Classes) -> None:
+        self._classes, self.rules = classes, np.zeros(1, RULES)
+        self.noise = np.zeros(1, NOISE)
+        for name, values in profile.image_noise.items():
+            self.noise[name] = values
+        self._matching = profile.image_matching.packed(PAIR_INPUTS)
+        self._judges = [
+            network.packed(IMAGE_INPUTS)
+            for network in (profile.image_existence, profile.image_lurking)
+        ]
+        #: What the models were asked about the latest frame. Fitting reads it.
+        self.pair_inputs = self.inputs = np.zeros((0, 0), np.float32)
+        self._depth = _NO_DEPTH
+        self.reset()
+
+    def retune(self, rules: Array) -> None:
+        """Go on with other settings, of which those about 3D boxes do not apply."""
+        self.rules = rules.copy()
+        self.rules["merge_duplicates"] = False
+        self.rules["birth_score"] = np.maximum(rules["birth_score"], _MIN_BIRTH_SCORE)
+
+    def reset(self) -> None:
+        """Forget how the camera moves."""
+        self._view = np.zeros(1, VIEW)
+
+    def checked(self, scene: Scene) -> Scene:
+        """Return the scene with its pose as a warp, and its points as a depth image."""
+        if len(scene.cameras) > 1:
+            raise InputError("tracking in the image takes one camera; use a tracker for each")
+        depth = scene.cameras[0].depth if scene.cameras else None
+        return Scene(
+            _STILL if scene.pose is None else _checked_warp(scene.pose),
+            False,
+            scene.cameras,
+            _NO_DEPTH if depth is None else _checked_depth(depth),
+        )
+
+    def observe(self, detections: ImageDetections, labels: Array, scene: Scene) -> Array:
+        """Return the boxes with their inverse depths."""
+        if len(detections) > MAX_CAMERA_BOXES:
+            raise InputError(f"an image may have {MAX_CAMERA_BOXES} boxes, not {len(detections)}")
+        width = height = 0
+        if scene.cameras:
+            width, height = scene.cameras[0].calibration.width, scene.cameras[0].calibration.height
+        self._depth, size = scene.points, (float(width), float(height))
+        boxes, scores = detections.boxes, detections.scores
+        return observe_image(boxes, scores, labels, size, self._depth, self._view, self.noise)
+
+    def predict(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
+        """Advance at constant velocity, and follow the camera."""
+        predict_image(tracks, seen, dt, scene.pose, self._view, self.noise)
+
+    def pairs(self, tracks: Array, seen: Array, slack: float) -> Array:
+        """Return the pairs that overlap or are within the gate."""
+        pairs, self.pair_inputs = image_pairs(
+            tracks, seen, self._matching, self._classes.table, self.rules
+        )
+        return pairs
+
+    def find_hidden(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
+        """Compare each track's depth with that of whatever is seen in its place."""
+        find_covered(tracks, seen, self._depth, self._view, self.rules)
+
+    def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
+        """End and start tracks."""
+        tracks = renew_tracks(tracks, seen, matches, False, self._classes.table, self.rules)
+        start_rates(tracks, self.noise)
+        return tracks
+
+    def judge(self, update: Update, scene: Scene) -> tuple[Update, Array]:
+        """Judge how likely each box is to cover its object."""
+        logits, self.inputs = judge_image_tracks(
+            update.table, self._depth, self._view, *self._judges
+        )
+        return update, logits
+
+    def hypotheses(self, tracks: Array) -> Array:
+        """Return the likeliest boxes of every track, reported or not."""
+        return image_hypotheses(tracks, np.arange(len(tracks)), self._depth, self._view, self.rules)
+
+    def report(self, update: Update, frame: int) -> Tracks:
+        """Return the tracks in pixels."""
+        *columns, hypotheses = report_image_tracks(
+            update.table, frame, self._depth, self._view, self._classes.table, self.rules
+        )
+        tracks = Tracks(*columns)
+        tracks.labels, tracks.hypotheses = self._classes.names[tracks.labels], hypotheses
+        return tracks
+
+
+def _checked_warp(values: Any) -> Array:
+    try:
+        warp = np.array(values, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a warp must be a 2x3 array of numbers: {error}") from error
+    if warp.shape != (2, 3):
+        raise InputError(f"the pose of an image is a warp of the shape (2, 3), not {warp.shape}")
+    (a, b, x), (c, d, y) = warp.tolist()
+    if not (0.1 < a * d - b * c < 10 and abs(a) + abs(b) + abs(c) + abs(d) + abs(x) + abs(y) < 1e6):
+        raise InputError("a warp must be finite, and may not mirror or collapse the image")
+    return warp
+
+
+def _checked_depth(values: Any) -> Array:
+    depth = np.asarray(values)
+    if depth.ndim != 2 or depth.dtype.kind not in "fiu":
+        raise InputError(f"a depth image must be (H, W) numbers, not {depth.shape} {depth.dtype}")
+    return np.require(depth, np.float32, ["C", "W"])

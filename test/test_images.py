@@ -1,0 +1,186 @@
+"""Tracking in the image."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.films import FRAMES, RATE, passing, people, person
+from support.scenes import car, seen
+
+from mmmot_ros import Camera, Config, Frame, ImageDetections, MmmotError, Pipeline, Tracker
+from mmmot_ros.geometry.viewing import Viewer
+from mmmot_ros.tracking.hindsight import Hindsight
+
+PAPER = Config.load(Path(__file__).parents[1] / "config/khurana2021.yaml")
+
+
+def walk(tracker, frames=FRAMES):
+    for n in range(frames):
+        near, far, hidden = passing(n)
+        yield tracker.update(people(near) if hidden else people(near, far), n / RATE), far, hidden
+
+
+@pytest.mark.parametrize("config", [Config(), PAPER], ids=["default", "paper"])
+def test_a_person_behind_another_is_reported_and_keeps_the_identity(config):
+    for n, (tracks, far, hidden) in enumerate(walk(Tracker(config))):
+        assert tracks.in_image
+        if n > 10:
+            assert tracks.ids.tolist() == [0, 1]
+            assert tracks.occluded.tolist() == [hidden, False]
+            assert tracks.hypotheses.shape == (2, 5, 4)
+            np.testing.assert_array_equal(tracks.hypotheses[:, 0], tracks.boxes)
+            np.testing.assert_allclose(tracks.boxes[0], far, atol=6)
+            np.testing.assert_allclose(tracks.velocities[0], (4 * RATE, 0), atol=12)
+
+
+def test_offline_tracks_have_no_gaps():
+    tracker = Tracker()
+    hindsight, steps = Hindsight(tracker), list(walk(tracker))
+    for tracks, (_, far, hidden) in zip(hindsight.tracks(), steps, strict=True):
+        assert tracks.occluded.tolist() == [hidden, False]
+        np.testing.assert_allclose(tracks.boxes[0], far, atol=3)
+
+
+@pytest.mark.parametrize(
+    ("behind", "reported", "kept"), [(5.0, True, True), (10.0, False, True), (30.0, False, False)]
+)
+def test_a_depth_image_reports_suppresses_or_deletes_a_forecast(behind, reported, kept):
+    tracker = Tracker(PAPER)
+    for n in range(12):
+        depth, found = np.full((48, 64), 10.0), people(person(300))
+        if n >= 10:
+            depth[:], found = behind, people()
+        tracks = tracker.update(
+            found, n / RATE, cameras=[Camera.uncalibrated(640, 480, depth=depth)]
+        )
+    assert tracks.occluded.tolist() == [True] * reported
+    assert len(tracker.table) == kept
+
+
+def test_hypotheses_avoid_free_space():
+    tracker = Tracker(PAPER)
+    for n in range(35):
+        depth, found = np.full((480, 640), 10.0), people(person(300))
+        if n >= 10:
+            depth[:, :290], depth[:, 290:], found = 30.0, 5.0, people()
+        tracks = tracker.update(
+            found, n / RATE, cameras=[Camera.uncalibrated(640, 480, depth=depth)]
+        )
+    centres = tracks.hypotheses[0, :, ::2].mean(1)
+    assert centres.min() >= 289 and len(set(centres)) == 5
+
+
+def near_on_the_right(image):
+    return np.tile(np.where(np.arange(64) < 32, 20.0, 2.0), (48, 1))
+
+
+def test_a_depth_model_is_a_function_or_an_onnx_file(tmp_path):
+    from onnx import TensorProto, helper, save
+
+    graph = helper.make_graph(
+        [helper.make_node("ReduceMax", ["image"], ["inverse"], axes=[1], keepdims=0)],
+        "brightness",
+        [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, 24, 32])],
+        [helper.make_tensor_value_info("inverse", TensorProto.FLOAT, [1, 24, 32])],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    save(model, tmp_path / "depth.onnx")
+    image = np.full((480, 640, 3), 150, np.uint8)
+    image[:, 320:] = 250
+    for name in (str(tmp_path / "depth.onnx"), "test_images:near_on_the_right"):
+        depth = Viewer(False, name).complete(Camera.uncalibrated(640, 480, image=image)).depth
+        assert depth[5, 0] > 2 * depth[5, -1] > 0
+    for name, cause in (
+        ("absent.onnx", "cannot load the depth model"),
+        ("midas", "module:function"),
+    ):
+        with pytest.raises(MmmotError, match=cause):
+            Pipeline(Config(detector="external", depth_model=name))
+
+
+@pytest.mark.parametrize("source", ["warps", "images"])
+def test_identities_hold_while_the_camera_jerks(source):
+    rng, pipeline = np.random.default_rng(0), Pipeline(Config(detector="external"))
+    scenery = cv2.resize(rng.integers(0, 256, (60, 120, 3), np.uint8), (960, 480))
+    shifts = 100 + 28 * (np.arange(20) % 2)
+    for n, shift in enumerate(shifts):
+        found = people(*(person(x - shift, height=70) for x in (300, 330, 360)))
+        view = (
+            {"image": scenery[:, shift : shift + 640].copy()}
+            if source == "images"
+            else {"warp": [[1, 0, shifts[n - 1] - shift], [0, 1, 0]]}
+        )
+        camera = Camera.uncalibrated(640, 480, detections=found, **view)
+        tracks = pipeline.process(Frame(n / RATE, cameras=(camera,)))
+        if n > 2:
+            assert tracks.detection_indices.tolist() == tracks.ids.tolist() == [0, 1, 2]
+            assert np.abs(tracks.velocities).max() < 5
+
+
+def test_cues_decide_in_the_image_too():
+    class Prefer:
+        reach = 10.0
+
+        def __init__(self, row):
+            self.row = row
+
+        def costs(self, ids, rows, plain):
+            return plain + np.where(rows == self.row, -3.0, 3.0)
+
+        def remember(self, ids, rows):
+            self.rows = dict(zip(ids, rows, strict=True))
+
+    for row in (0, 1):
+        tracker, cues = Tracker(), Prefer(row)
+        tracker.update(people(person(300)), 0.0)
+        tracker.update(people(person(290), person(310)), 0.05, cues=cues)
+        assert cues.rows == {0: row, 1: 1 - row}
+
+
+def test_changing_between_spaces_starts_afresh():
+    tracker = Tracker()
+    results = [
+        tracker.update(found, n / 10)
+        for n, found in enumerate([seen(car(0)), people(person(9))] * 2)
+    ]
+    assert [tracks.in_image for tracks in results] == [False, True] * 2
+    assert tracker.table["id"].tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"pose": np.eye(4)}, r"shape \(2, 3\)"),
+        ({"pose": np.zeros((2, 3))}, "collapse"),
+        ({"pose": [[1, 0, np.nan], [0, 1, 0]]}, "finite"),
+        ({"cameras": [Camera.uncalibrated(9, 9)] * 2}, "one camera"),
+        ({"cameras": [Camera.uncalibrated(9, 9, depth=np.ones(3))]}, r"\(H, W\)"),
+    ],
+)
+def test_a_refused_image_loses_nothing(options, cause):
+    tracker = Tracker()
+    tracker.update(people(person(300)), 0.0)
+    with pytest.raises(MmmotError, match=cause):
+        tracker.update(people(person(300)), 0.05, **options)
+    assert tracker.update(people(person(300)), 0.1).ids.tolist() == [0]
+
+
+@given(st.integers(0, 999), st.sampled_from([1e-3, 0.04, 1.5]), st.sampled_from([1e-2, 1, 1e3]))
+def test_any_boxes_give_finite_tracks_whatever_their_order(seed, period, scale):
+    rng, trackers = np.random.default_rng(seed), (Tracker(), Tracker())
+    corners, sides = rng.uniform(0, 300, (8, 2)), rng.uniform(1, 150, (8, 2))
+    for n in range(12):
+        corners += rng.normal(0, 5, corners.shape)
+        boxes, scores = scale * np.hstack([corners, corners + sides]), rng.choice([0, 0.5, 1], 8)
+        rows = np.flatnonzero(rng.random(8) < 0.8)
+        first, second = (
+            tracker.update(ImageDetections(boxes[own], scores[own], ["car"] * len(own)), n * period)
+            for tracker, own in zip(trackers, (rows, rng.permutation(rows)), strict=True)
+        )
+        np.testing.assert_array_equal(first.boxes, second.boxes)
+        assert np.isfinite(first.hypotheses).all() and len(set(first.ids)) == len(first)
+        assert (first.boxes[:, 2:] > first.boxes[:, :2]).all()
+        assert (np.linalg.eigvalsh(first.covariances) > 0).all()
