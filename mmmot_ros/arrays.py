@@ -28,6 +28,8 @@ def compiled(function: _Function) -> _Function:
     )
     try:
         return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    except RuntimeError:  # there is no folder to write to
+        return cast(_Function, numba.njit(nogil=True, error_model="numpy")(function))
     finally:
         config.CACHE_DIR = chosen
 
@@ -37,8 +39,8 @@ def _digest(folder: Path) -> str:
     """Name the sources that a folder's compiled code may contain.
 
     Numba watches only a function's own file, so after an upgrade it would go on using old copies
-    of the functions that this one calls.
+    of the functions that this one calls. Nor can one NumPy read what another has stored.
     """
     files = sorted({*folder.glob("*.py"), *(Path(__file__).parent / "geometry").glob("*.py")})
     sources = (source for file in files if b"@compiled" in (source := file.read_bytes()))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+    return hashlib.sha256(b"".join([np.__version__.encode(), *sources])).hexdigest()[:16]

@@ -27,9 +27,9 @@ from mmmot_ros.datasets.salvage import (
     scan,
 )
 from mmmot_ros.errors import InputError
-from mmmot_ros.messages.definitions import typestore
+from mmmot_ros.messages.definitions import FIELDS, typestore
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.messages.topics import TRANSFORMS, is_static
+from mmmot_ros.messages.topics import READABLE, TRANSFORMS, is_static
 
 _ENDINGS = (".mcap", ".db3", ".bag", ".bag.active", ".mcap.zstd", ".db3.zstd")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -77,8 +77,8 @@ class Bag:
         self.types: dict[str, str] = {}
         for file in self.files:
             for found, count in file.counts.items():
-                self.counts[found.topic] += count
-                self.types[found.topic] = found.kind
+                if self.types.setdefault(found.topic, found.kind) == found.kind:
+                    self.counts[found.topic] += count
         if not self.counts:
             cause = next((file.damage for file in self.files if file.damage), "it is empty")
             raise InputError(f"{path} is not a readable bag: {cause}")
@@ -97,7 +97,7 @@ class Bag:
 
         sources = [announced(file) for file in self.files if file.counts]
         for found, time, data in heapq.merge(*sources, key=lambda record: record[1]):
-            if found:
+            if found and found.kind == self.types.get(found.topic):
                 yield found, time, data
 
 
@@ -195,7 +195,7 @@ def _indexed(
 def deserialise(found: Channel, data: bytes) -> Any:
     """Return a record's message."""
     with _understanding():
-        store = _store(found.kind, found.definition)
+        store = _store(found.kind, found.definition, found.ros1)
         if found.ros1:
             return store.deserialize_ros1(data, found.kind)
         return store.deserialize_cdr(_plain(data), found.kind)
@@ -223,13 +223,18 @@ def _understanding() -> Iterator[None]:
 
 
 @functools.lru_cache(64)
-def _store(kind: str, definition: str) -> Typestore:
-    """Return the types as the recording machine knew them; ours where it did not say."""
-    if not definition:
+def _store(kind: str, definition: str, ros1: bool) -> Typestore:
+    """Return the standard types, which never change, and any others as the bag defines them."""
+    if not ros1 and (not definition or kind in typestore().types.keys() - FIELDS.keys()):
         return typestore()
-    store, types = get_typestore(Stores.EMPTY), {}
-    if _IDL_PART.match(definition) or re.search(r"^module \w+ \{", definition, re.MULTILINE):
-        for part in filter(None, _IDL_PART.split(definition)):
-            types.update(get_types_from_idl(part))
-    store.register(types or get_types_from_msg(definition, kind))
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    if kind not in store.types:
+        types = {}
+        if re.search(r"^module \w+ \{", definition, re.MULTILINE):
+            for part in filter(None, _IDL_PART.split(definition)):
+                types.update(get_types_from_idl(part))
+        types = types or get_types_from_msg(definition, kind)
+        store.register({name: own for name, own in types.items() if name not in store.types})
+        if store.fielddefs[kind][1][0][0] not in ("header", "transforms") and kind in READABLE:
+            raise InputError(f"the bag's definition of {kind} is not the usual one")
     return store

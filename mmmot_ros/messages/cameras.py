@@ -120,6 +120,8 @@ def read_calibration(
             f"its CameraInfo has the unknown distortion model {info.distortion_model!r}",
             "name a rectified image in `images`",
         )
+    if not np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=0.005):
+        raise SetupError("the r of its CameraInfo is no rotation", "calibrate the camera again")
     matrix[:2, 2] -= info.roi.x_offset, info.roi.y_offset
     matrix[0] *= width / (info.roi.width or info.width or width)
     matrix[1] *= height / (info.roi.height or info.height or height)

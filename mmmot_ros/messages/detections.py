@@ -42,7 +42,7 @@ def read_detections(
     entries = message.objects if autoware else message.detections
     if not _count(entries):
         return Detections([], [], [])
-    rows = map(_object if autoware else _detection, entries)
+    rows = _rows(_object if autoware else _detection, entries)
     values, scores, labels, own_velocities = map(np.array, zip(*rows, strict=True))
     scores = _probabilities(scores)
     with np.errstate(all="ignore"):
@@ -60,13 +60,20 @@ def read_rectangles(message: Any, refuse: Callable[[str], None]) -> ImageDetecti
     """Return a Detection2DArray's usable boxes. `refuse` hears of each other one."""
     if not _count(message.detections):
         return ImageDetections([], [], [])
-    rows = [(_rectangle(entry.bbox), *_best_guess(entry)) for entry in message.detections]
+    rows = _rows(lambda entry: (_rectangle(entry.bbox), *_best_guess(entry)), message.detections)
     boxes, scores, labels = map(np.array, zip(*rows, strict=True))
     scores = _probabilities(scores)
     faults = rectangle_faults(boxes, scores)
     for fault in faults[faults > 0]:
         refuse(RECTANGLE_FAULTS[fault])
     return ImageDetections(boxes[faults == 0], scores[faults == 0], labels[faults == 0])
+
+
+def _rows(read: Callable[[Any], tuple[Any, ...]], entries: Any) -> list[tuple[Any, ...]]:
+    try:
+        return list(map(read, entries))
+    except AttributeError as error:
+        raise InputError(f"its type is of a version that cannot be read: {error}") from error
 
 
 def _count(entries: Any) -> int:
