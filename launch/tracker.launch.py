@@ -17,7 +17,7 @@ from launch import LaunchContext, LaunchDescription
 SETTINGS = {
     "points": "PointCloud2 topics, separated by commas. Default: the only one there is",
     "images": "Image topics, separated by commas, or none. Default: every camera",
-    "detections": "A Detection3DArray or DetectedObjects topic to track in place of a cloud",
+    "detections": "A Detection3DArray, DetectedObjects or Detection2DArray topic to track",
     "config": "A YAML file of settings",
     "profile": "A file from `mmmot fit`",
     "device": "auto, cpu, cuda or tensorrt",

@@ -1,11 +1,14 @@
 """Detections in, and tracks and markers out."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.bags import detection_message, objects_message
 from support.scenes import NOTHING, car, run, seen
 
 from mmmot_ros import MmmotError
+from mmmot_ros.drawing.pictures import map_view
 from mmmot_ros.messages.definitions import bag_message as make
 from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.detections import read_detections
@@ -102,3 +105,18 @@ def test_autoware_objects_bring_velocity_and_shapes():
     )
     assert (polygon.boxes[0].tolist(), polygon.labels) == ([2.5, 0, 1, 3, 2, 2, 0], ["unknown"])
     assert np.isnan(polygon.velocities).all()
+
+
+def test_hidden_tracks_are_drawn_faint_and_dashed():
+    visible = northbound()[5]
+    hidden = replace(visible, occluded=np.array([True]))
+    markers, inked = [], []
+    for tracks in (visible, hidden):
+        trails = Trails().extend(0.0, tracks, np.eye(4))
+        markers.append(marker_array(make, HEADER, tracks, trails).markers)
+        still = replace(tracks, velocities=0 * tracks.velocities)
+        inked.append((map_view(np.zeros((0, 3)), still, trails)[190:250] > 100).any(2).sum())
+    assert all(
+        b.color.a < a.color.a / 2 for a, b in zip(markers[0][1:], markers[1][1:], strict=True)
+    )
+    assert markers[1][2].text.endswith("hidden") and 0.4 * inked[0] < inked[1] < 0.9 * inked[0]

@@ -21,6 +21,8 @@ from mmmot_ros.memory import keep_freed_memory
 from mmmot_ros.messages.problems import Problems
 
 TRACKED, SKIPPED, FAILED, UNFINISHED = "tracked", "skipped", "failed", "unfinished"
+#: Options that do not change a job's results, or do so through the settings.
+_ELSEWHERE = ("inputs", "out", "jobs", "cluster", "config", "set", "profile")
 _loaded = threading.local()  # the latest pipeline of each thread
 
 
@@ -111,11 +113,11 @@ class Job:
 
 def method_digest(config: Config, options: argparse.Namespace) -> str:
     """Return a digest of what decides the results, apart from the input."""
-    chosen = options.offline, options.video, options.sequences
+    chosen = {name: value for name, value in vars(options).items() if name not in _ELSEWHERE}
     others = [options.detections, options.poses, *options.camera_detections]
     named = [Path(getattr(config, name)) for name in file_settings(config)]
     files = files_digest([*named, *filter(None, others)])
-    return _digest([_package_digest(), repr(config), repr(chosen), repr(others), files])
+    return _digest([_package_digest(), repr(config), repr(chosen), files])
 
 
 def file_settings(config: Config) -> list[str]:

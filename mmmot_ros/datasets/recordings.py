@@ -21,6 +21,7 @@ from mmmot_ros.messages.problems import Problems
 from mmmot_ros.objects import Detections, Tracks, our_label
 
 COLUMNS = ("frame", "stamp", "id", "label", "score", *BOX_COLUMNS, "vx", "vy", "vz", "occluded")
+IMAGE_COLUMNS = (*COLUMNS[:5], "left", "top", "right", "bottom", "vx", "vy", "occluded")
 
 
 class Recording(Dataset):
@@ -55,12 +56,13 @@ class Recording(Dataset):
             track_bag_writer(folder / "tracks") as record,
         ):
             table = csv.writer(file, lineterminator="\n")
-            table.writerow(COLUMNS)
+            table.writerow(IMAGE_COLUMNS if self.frames.inputs.in_image else COLUMNS)
             for (_, frame, bundle), in_world in (
                 pair for _, tracked in results for pair in tracked
             ):
                 assert bundle is not None
-                tracks = transform_tracks(bundle.place.to_output, in_world)
+                to_output = bundle.place.to_output
+                tracks = in_world if in_world.in_image else transform_tracks(to_output, in_world)
                 table.writerows(_rows(bundle.index, bundle.stamp, tracks))
                 record(bundle, frame, in_world)
 

@@ -10,12 +10,12 @@ from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.bundle import Bundle
 from mmmot_ros.messages.definitions import bag_message as make
-from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.headers import SECOND, frame_of
 from mmmot_ros.messages.markers import marker_array
 from mmmot_ros.messages.style import Trails
 from mmmot_ros.messages.tracks import make_header, tf_message, tracked_objects
 from mmmot_ros.messages.transforms import Joint
-from mmmot_ros.messages.vision import detection_array
+from mmmot_ros.messages.vision import detection_array, rectangle_array
 from mmmot_ros.objects import Tracks
 
 TRACKS_TOPIC = "/mmmot/tracks"
@@ -31,6 +31,10 @@ def track_bag_writer(path: Path) -> Iterator[Callable[[Bundle, Frame, Tracks], N
 
         def add(bundle: Bundle, frame: Frame, in_world: Tracks) -> None:
             place, stamp, time = bundle.place, bundle.stamp, round(bundle.arrival * SECOND)
+            if in_world.in_image:
+                boxes = rectangle_array(stamp, frame_of(bundle.message), in_world)
+                record("/mmmot/image_tracks", time, boxes)
+                return
             joints = place.joints + _estimated(bundle, frame)
             static = {joint.child: joint for joint in joints if joint.static}
             if static.keys() - latched.keys():

@@ -84,6 +84,8 @@ def clocks(visit: Visit) -> Iterator[Finding]:
 def transforms(visit: Visit) -> Iterator[Finding]:
     """Show each sensor's chain of frames."""
     inputs, tree, subject = visit.inputs, visit.assembler.tree, "TF"
+    if inputs and inputs.in_image:
+        return
     sensors = (
         [visit.heard[topic].frame for topic in (inputs.lead, *inputs.partners)] if inputs else []
     )

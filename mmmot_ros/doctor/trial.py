@@ -23,6 +23,9 @@ _MIN_CONTRAST = 3.0  # grey levels
 def cameras(visit: Visit, folder: Path) -> Iterator[Finding]:
     """Describe each camera, and draw the cloud into its image."""
     subject, inputs = "Cameras", visit.inputs
+    if inputs and inputs.in_image:
+        yield Finding(OK, subject, f"the boxes of {inputs.lead} are tracked in their image")
+        return
     if inputs and not inputs.cameras and not visit.config.images:
         for topic in of_type(visit.types, IMAGE, COMPRESSED_IMAGE):
             text = f"{topic} is not used: it is a depth image, or has no camera_info beside it"

@@ -1,6 +1,7 @@
 """Draw tracks into camera images and onto a bird's-eye view of the cloud."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from mmmot_ros.objects import Tracks
 
 WIDTH, CAMERA_HEIGHT, MAP_HEIGHT = 1280, 400, 560
 _SCALE = 11.5  # pixels a metre
+_SIDES = [[0, 1], [1, 2], [2, 3], [3, 0]]
 _DASHES = np.linspace(0, 1, 6).reshape(3, 2, 1)  # from and to, along an edge
 
 
@@ -45,12 +47,17 @@ def _edges(picture: Array, ends: Array, colour: tuple[int, ...], occluded: bool)
 
 
 def camera_view(camera: Camera, tracks: Tracks, scale: float) -> Array:
-    """Return a camera's image, scaled, with tracks that are given in the LiDAR's frame."""
+    """Return a camera's image, scaled, with tracks in the LiDAR's frame or in that image."""
     assert camera.image is not None
     picture = cv2.resize(camera.image, None, fx=scale, fy=scale)
-    rectangles, shares = project_boxes(camera, tracks.boxes)
-    edges = project_edges(camera, tracks.boxes) * scale
-    for n in np.argsort(-np.hypot(tracks.boxes[:, 0], tracks.boxes[:, 1])):
+    if tracks.in_image:
+        rectangles, shares, order = tracks.boxes, np.ones(len(tracks)), tracks.boxes[:, 3].argsort()
+        edges = rectangles[:, [[0, 1], [2, 1], [2, 3], [0, 3]]][:, _SIDES] * scale
+    else:
+        rectangles, shares = project_boxes(camera, tracks.boxes)
+        edges = project_edges(camera, tracks.boxes) * scale
+        order = np.argsort(-np.hypot(tracks.boxes[:, 0], tracks.boxes[:, 1]))
+    for n in order:
         if shares[n] > 0.05:
             visible = edges[n][np.isfinite(edges[n]).all((1, 2))]
             _edges(picture, visible, _colour(tracks.ids[n]), tracks.occluded[n])
@@ -98,7 +105,7 @@ def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
     for n, trail in enumerate(trails):
         colour, centre, velocity = _colour(tracks.ids[n]), tracks.boxes[n, :3], tracks.velocities[n]
         _lines(picture, pixels(trail)[None], tuple(part // 2 for part in colour))
-        _edges(picture, corners[n, [[0, 1], [1, 2], [2, 3], [3, 0]]], colour, tracks.occluded[n])
+        _edges(picture, corners[n, _SIDES], colour, tracks.occluded[n])
         text = str(tracks.ids[n])
         if np.hypot(velocity[0], velocity[1]) >= MIN_ARROW_SPEED:
             start, end = (
@@ -113,6 +120,16 @@ def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
     return picture
 
 
+def _filling(camera: Camera, tracks: Tracks) -> Array:
+    """Return one camera's view at the size of the whole picture; blank if it has no image."""
+    picture = np.full((CAMERA_HEIGHT + MAP_HEIGHT, WIDTH, 3), 24, np.uint8)
+    image = picture if camera.image is None else camera.image
+    scale = min(len(picture) / len(image), WIDTH / image.shape[1])
+    view = camera_view(replace(camera, image=image), tracks, scale)[: len(picture), :WIDTH]
+    picture[: len(view), : view.shape[1]] = view
+    return picture
+
+
 class Painter:
     """Draws one picture for each of a recording's frames: its cameras above its map."""
 
@@ -121,6 +138,8 @@ class Painter:
 
     def paint(self, frame: Frame, tracks: Tracks) -> Array:
         """Return the picture of a frame and of the tracks that the pipeline gave for it."""
+        if tracks.in_image:
+            return _filling(frame.cameras[0], tracks)
         strip = np.full((CAMERA_HEIGHT, WIDTH, 3), 24, np.uint8)
         in_lidar = transform_tracks(invert(frame.to_world), tracks)
         cameras = [camera for camera in frame.cameras if camera.image is not None]

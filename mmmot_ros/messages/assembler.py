@@ -122,5 +122,14 @@ class Assembler:
             for topics in (inputs.clouds, inputs.cameras, inputs.rectangles)
         )
         return Bundle(
-            index, stamp, arrival, inputs.lead, message, clouds, images, rectangles, place
+            index,
+            stamp,
+            arrival,
+            inputs.lead,
+            message,
+            clouds,
+            images,
+            rectangles,
+            place,
+            inputs.in_image,
         )

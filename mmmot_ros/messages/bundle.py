@@ -37,6 +37,7 @@ class Bundle:
     images: list[Part]
     rectangles: list[Part]
     place: Place
+    in_image: bool = False  # the leading message holds a camera detector's boxes
 
     @property
     def time(self) -> float:
@@ -58,8 +59,7 @@ class Bundle:
                 refuse = functools.partial(problems.report, f"left out a detection on {self.topic}")
                 detections = read_detections(self.message, refuse, place.into_vehicle)
         except InputError as error:
-            kind = LOGITS if isinstance(error, LogitError) else "refused a message"
-            problems.report(f"{kind} on {self.topic}", error)
+            refuse_lead(self, error, problems)
             return None
         cameras: dict[tuple[int, float], Camera] = {}  # by calibration and moment
         for part in (*self.clouds, *self.images, *self.rectangles):
@@ -126,6 +126,12 @@ class Bundle:
         calibration, to_optical = read_calibration(part.info, rectified, *size)
         extrinsic = to_optical @ part.pose @ invert(self._motion(part))
         return Camera(part.topic, calibration, extrinsic, image, found, part.delay)
+
+
+def refuse_lead(bundle: Bundle, error: InputError, problems: Problems) -> None:
+    """Report why a bundle's leading message cannot be used."""
+    kind = LOGITS if isinstance(error, LogitError) else "refused a message"
+    problems.report(f"{kind} on {bundle.topic}", error)
 
 
 def _joined(arrays: list[Any]) -> Array | None:

@@ -11,6 +11,7 @@ from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert, planar_pose
 from mmmot_ros.messages.bundle import Bundle
+from mmmot_ros.messages.flat import image_frame
 from mmmot_ros.messages.headers import frame_of
 from mmmot_ros.messages.places import Place, is_fixed
 from mmmot_ros.messages.problems import Problems, SetupError
@@ -48,6 +49,9 @@ class Decoder:
     @np.errstate(all="ignore")  # clouds hold any bits at all
     def decode(self, bundle: Bundle) -> tuple[Bundle, Frame] | None:
         """Return the frame, and the bundle with the way from its tracks to the output frame."""
+        if bundle.in_image:
+            flat = image_frame(bundle, self._problems)
+            return None if flat is None else (bundle, flat)
         place, world, config = bundle.place, self._world, self._config
         to_world = None
         if place.pose is not None:

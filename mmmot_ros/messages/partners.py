@@ -43,7 +43,7 @@ class Partners:
     def awaited(self, stamp: int) -> bool:
         """Say whether a better partner for this stamp, or a first CameraInfo, may yet come."""
         return any(not stream.silent for stream in self._late(stamp)) or not all(
-            topic in self.infos for topic in self._inputs.cameras.values()
+            topic in self.infos for topic in self._inputs.cameras.values() if topic
         )
 
     def give_up(self, stamp: int) -> None:
@@ -59,6 +59,8 @@ class Partners:
         """Return a topic's partner for a stamp, or raise the reason why there is none."""
         other_stamp, message = self._nearest(topic, stamp)
         delay, local = (other_stamp - stamp) / SECOND, (place.local_frame, stamp)
+        if self._inputs.in_image:
+            return Part(topic, message, np.eye(4), delay)
         if topic in self._inputs.clouds:
             own = frame_of(message), other_stamp
             return Part(topic, message, self._between(local, own, place), delay)

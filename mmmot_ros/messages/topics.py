@@ -33,6 +33,7 @@ READABLE = (
     *DETECTION_TYPES,
 )
 NONE = ("none",)
+_TRACKS = ("/tracks", "/image_tracks")  # a tracker's output
 _OUR_DETECTOR = "/mmmot_detector/detections"
 #: What a driver must do before its output is a PointCloud2, by the end of the type's name.
 _UNDECODED = {
@@ -55,6 +56,8 @@ class Inputs:
     #: A camera detector's topic: the CameraInfo topics that it may belong to.
     rectangles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     odometry: tuple[str, ...] = ()  # one at most
+    #: The lead is a camera detector, tracked in its image. That camera needs no CameraInfo.
+    in_image: bool = False
 
     @property
     def partners(self) -> tuple[str, ...]:
@@ -64,7 +67,7 @@ class Inputs:
     @property
     def infos(self) -> set[str]:
         """The CameraInfo topics."""
-        return set(self.cameras.values()).union(*self.rectangles.values())
+        return set(self.cameras.values()).union(*self.rectangles.values()) - {""}
 
     @property
     def topics(self) -> set[str]:
@@ -87,6 +90,8 @@ def choose_inputs(types: Mapping[str, str], config: Config) -> Inputs:
     of_detections = bool(config.detections) or config.detector == "external"
     if of_detections:
         named = (config.detections,) if config.detections else ()
+        if flat := _choose_flat(types, config):
+            return Inputs(flat, (), _image_of(flat, types, config), (), True, in_image=True)
         (lead,) = choose_topics(types, DETECTION_TYPES, named, "detections")
         if lead.endswith(_OUR_DETECTOR):  # it has fused them, and may be on another computer
             config = replace(config, points=config.points or NONE, images=config.images or NONE)
@@ -107,8 +112,32 @@ def choose_inputs(types: Mapping[str, str], config: Config) -> Inputs:
 
 def offers_only_detections(types: Mapping[str, str]) -> bool:
     """Say whether there is no cloud, but there are detections other than a tracker's own output."""
-    offered = [topic for topic in of_type(types, *DETECTION_TYPES) if not topic.endswith("/tracks")]
-    return bool(offered) and CLOUD not in types.values()
+    return bool(_detectors(types, RECTANGLES, *DETECTION_TYPES)) and CLOUD not in types.values()
+
+
+def _detectors(types: Mapping[str, str], *kinds: str) -> dict[str, str]:
+    found = of_type(types, *kinds)
+    return {topic: types[topic] for topic in found if not topic.endswith(_TRACKS)}
+
+
+def _choose_flat(types: Mapping[str, str], config: Config) -> str:
+    """Return the camera detector to track in its image: the one named, or the only detector."""
+    if config.detections:
+        named = config.detections.lstrip("/")
+        return next((t for t in of_type(types, RECTANGLES) if t.lstrip("/") == named), "")
+    offered = _detectors(types, RECTANGLES)
+    if not offered or _detectors(types, *DETECTION_TYPES):
+        return ""
+    return choose_topics(offered, (RECTANGLES,), config.camera_detections, "detections")[0]
+
+
+def _image_of(detector: str, types: Mapping[str, str], config: Config) -> dict[str, str]:
+    """Return the image that a camera detector looks at, if that is named or beyond doubt."""
+    if config.images:
+        return dict.fromkeys(list(choose_cameras(types, config))[:1], "")
+    images = list(choose_cameras(types, config)) or of_type(types, IMAGE, COMPRESSED_IMAGE)
+    beside = [topic for topic in images if _namespace(topic) == _namespace(detector)] or images
+    return {beside[0]: ""} if len({_namespace(topic) for topic in beside}) == 1 else {}
 
 
 def choose_transforms(types: Mapping[str, str]) -> tuple[str, ...]:
@@ -172,7 +201,7 @@ def _choose_rectangles(types: Mapping[str, str], config: Config) -> dict[str, tu
     topics = (
         choose_topics(types, (RECTANGLES,), named, "camera_detections")
         if named
-        else [topic for topic in of_type(types, RECTANGLES) if not topic.endswith("/tracks")]
+        else list(_detectors(types, RECTANGLES))
     )
     beside = {topic: _info_beside(topic, infos) for topic in topics}
     return {topic: (info,) if info else tuple(infos) for topic, info in beside.items()}

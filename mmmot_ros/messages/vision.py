@@ -11,6 +11,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.messages.definitions import Serialised
 from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.topics import RECTANGLES
 from mmmot_ros.messages.tracks import DETECTIONS, pose_covariances
 from mmmot_ros.objects import Detections, Tracks
 
@@ -29,6 +30,16 @@ def detection_array(stamp: int, frame: str, objects: Tracks | Detections) -> Ser
     ids = objects.ids.tolist() if isinstance(objects, Tracks) else [""] * count
     numbers = np.column_stack([objects.scores, poses, covariances, poses, boxes[:, 3:6]])
     return Serialised(DETECTIONS, _array(stamp, frame, objects.labels, numbers, ids))
+
+
+def rectangle_array(stamp: int, frame: str, tracks: Tracks) -> Serialised:
+    """Return tracks in an image as a Detection2DArray, whose `id` fields hold the identities."""
+    starts, ends = tracks.boxes[:, :2], tracks.boxes[:, 2:]
+    poses = np.zeros((len(tracks), 7 + 36))
+    poses[:, 6] = 1
+    angles = np.zeros(len(tracks))
+    numbers = np.column_stack([tracks.scores, poses, (starts + ends) / 2, angles, ends - starts])
+    return Serialised(RECTANGLES, _array(stamp, frame, tracks.labels, numbers, tracks.ids.tolist()))
 
 
 def _text(value: object) -> bytes:

@@ -15,24 +15,25 @@ from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.bundle import Bundle
-from mmmot_ros.messages.headers import SECOND
+from mmmot_ros.messages.headers import SECOND, frame_of
 from mmmot_ros.messages.markers import MARKERS, marker_array, no_markers
 from mmmot_ros.messages.prediction import MAX_PREDICTION, later_to_output, predicted
 from mmmot_ros.messages.style import Trails
-from mmmot_ros.messages.topics import CLOUD, IMAGE
+from mmmot_ros.messages.topics import CLOUD, IMAGE, RECTANGLES
 from mmmot_ros.messages.tracks import (
     DETECTIONS,
     TRACKED_OBJECTS,
     make_header,
     tracked_objects,
 )
-from mmmot_ros.messages.vision import detection_array
+from mmmot_ros.messages.vision import detection_array, rectangle_array
 from mmmot_ros.nodes.messages import message_class, ros_message
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.tracker import Tracker
 
 _TYPES = {
     "tracks": DETECTIONS,
+    "image_tracks": RECTANGLES,
     "objects": TRACKED_OBJECTS,
     "markers": MARKERS,
     "overlay": IMAGE,
@@ -85,14 +86,37 @@ class Outputs:
 
     def publish(self, bundle: Bundle, frame: Frame, seen: Tracks, to_now: bool) -> dict[str, float]:
         """Publish a frame's tracks, under its cloud's stamp or predicted; return the timings."""
-        make, place, start = ros_message, bundle.place, time.monotonic()
+        start = time.monotonic()
         age = (self._node.get_clock().now().nanoseconds - bundle.stamp) / SECOND
-        stamp, in_world, to_output = bundle.stamp, seen, place.to_output
-        if to_now:
+        if seen.in_image:
+            camera = frame_of(bundle.message)
+            self._offer("image_tracks", lambda: rectangle_array(bundle.stamp, camera, seen).data)
+            sent = time.monotonic()
+        else:
             # If the sensor is on another clock, the time since arrival is all that is known.
-            ahead = min(age if 0 <= age < _SAME_CLOCK else start - bundle.arrival, MAX_PREDICTION)
+            since = age if 0 <= age < _SAME_CLOCK else start - bundle.arrival
+            sent = self._publish_boxes(bundle, frame, seen, min(since, MAX_PREDICTION) * to_now)
+        if any(camera.image is not None for camera in frame.cameras):
+            self._offer("overlay", lambda: _overlay(bundle, frame, seen))
+        if bundle.of_cloud or bundle.clouds:
+            self._offer("points", lambda: (bundle if bundle.of_cloud else bundle.clouds[0]).message)
+        return {
+            "publish": time.monotonic() - start,
+            "arrival to output": sent - bundle.arrival,
+            "sensor to output": age + sent - start,
+        }
+
+    def _publish_boxes(self, bundle: Bundle, frame: Frame, in_world: Tracks, ahead: float) -> float:
+        """Publish tracks some seconds ahead, and return when the first message had been sent."""
+        make, place, stamp, to_output = (
+            ros_message,
+            bundle.place,
+            bundle.stamp,
+            bundle.place.to_output,
+        )
+        if ahead:
             stamp += round(ahead * SECOND) if stamp else 0
-            in_world, to_output = predicted(seen, ahead), later_to_output(place, frame, ahead)
+            in_world, to_output = predicted(in_world, ahead), later_to_output(place, frame, ahead)
         tracks = transform_tracks(to_output, in_world)
         self._offer("tracks", lambda: detection_array(stamp, place.output_frame, tracks).data)
         sent, header = time.monotonic(), make_header(make, stamp, place.output_frame)
@@ -104,15 +128,7 @@ class Outputs:
 
         self._offer("objects", lambda: tracked_objects(make, header, tracks, self._run))
         self._offer("markers", markers)
-        if any(camera.image is not None for camera in frame.cameras):
-            self._offer("overlay", lambda: _overlay(bundle, frame, seen))
-        if bundle.of_cloud or bundle.clouds:
-            self._offer("points", lambda: (bundle if bundle.of_cloud else bundle.clouds[0]).message)
-        return {
-            "publish": time.monotonic() - start,
-            "arrival to output": sent - bundle.arrival,
-            "sensor to output": age + sent - start,
-        }
+        return sent
 
     def clear_markers(self) -> None:
         """Take the markers off the screen, where a stopped clock would leave them."""
@@ -131,7 +147,8 @@ def _overlay(bundle: Bundle, frame: Frame, in_world: Tracks) -> Any:
     shown = [camera for camera in frame.cameras if camera.image is not None]
     camera = max(shown, key=lambda camera: camera.extrinsic[2, :3] @ frame.mount[0, :3])
     scale = min(_OVERLAY_WIDTH / camera.calibration.width, 1.0)
-    picture = camera_view(camera, transform_tracks(invert(frame.to_world), in_world), scale)
+    local = in_world if in_world.in_image else transform_tracks(invert(frame.to_world), in_world)
+    picture = camera_view(camera, local, scale)
     height, width = picture.shape[:2]
     header = next(part.message.header for part in bundle.images if part.topic == camera.name)
     data = array.array("B", np.ascontiguousarray(picture).tobytes())

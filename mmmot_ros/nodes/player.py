@@ -17,11 +17,12 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 
+from mmmot_ros.datasets.salvage import Channel
 from mmmot_ros.datasets.storage import Bag, as_cdr
 from mmmot_ros.errors import ConfigError, InputError
 from mmmot_ros.messages.headers import SECOND
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.messages.topics import CLOUD, DETECTION_TYPES, is_static
+from mmmot_ros.messages.topics import CLOUD, DETECTION_TYPES, RECTANGLES, is_static
 from mmmot_ros.nodes.messages import message_class
 from mmmot_ros.nodes.parameters import given_parameters
 from mmmot_ros.nodes.running import run_node
@@ -38,17 +39,29 @@ def play(node: Node, path: Path, rate: float, loop: bool, going_on: Callable[[],
     types = {topic: kind for topic, kind in bag.types.items() if topic != "/clock"}
     publishers = _publishers(node, types)
     leading = [
-        publishers[topic] for topic in publishers if types[topic] in (CLOUD, *DETECTION_TYPES)
+        publishers[topic]
+        for topic in publishers
+        if types[topic] in (CLOUD, RECTANGLES, *DETECTION_TYPES)
     ]
     if not leading:
         raise InputError(
             f"{path} has no PointCloud2 or detections among {', '.join(sorted(types))}"
         )
+
+    def publish(channel: Channel, data: bytes) -> None:
+        try:
+            if channel.topic in publishers:
+                publishers[channel.topic].publish(as_cdr(channel, data))
+        except InputError as error:
+            problems.report(f"left out a message on {channel.topic}", error)
+
     clock = node.create_publisher(Clock, "/clock", 10)
     names = " or ".join(publisher.topic_name for publisher in leading)
     node.get_logger().info(f"waiting for a subscriber to {names}")
     while going_on() and not any(publisher.get_subscription_count() for publisher in leading):
         time.sleep(0.05)
+    for channel, _, data in bag.static:  # they hold from the start, however late they were recorded
+        publish(channel, data)
     _sleep_until(time.monotonic() + _SETTLING, going_on)
     while going_on():
         began, ticked = time.monotonic(), 0
@@ -60,10 +73,7 @@ def play(node: Node, path: Path, rate: float, loop: bool, going_on: Callable[[],
                 tick, ticked = Clock(), recorded
                 tick.clock.sec, tick.clock.nanosec = divmod(recorded, SECOND)
                 clock.publish(tick)
-            try:
-                publishers[channel.topic].publish(as_cdr(channel, data))
-            except InputError as error:
-                problems.report(f"left out a message on {channel.topic}", error)
+            publish(channel, data)
         _sleep_until(time.monotonic() + (0.1 / rate if loop else _SETTLING), going_on)
         if not loop:
             for publisher in publishers.values():  # a lost message is still being sent again

@@ -126,7 +126,8 @@ class Server:
             self._health.waiting_for = str(error)
             return
         self._health.waiting_for = ""
-        if inputs.of_detections and (inputs.clouds or inputs.cameras) and not self._can_fuse():
+        fused = inputs.of_detections and not inputs.in_image and (inputs.clouds or inputs.cameras)
+        if fused and not self._can_fuse():
             inputs = replace(inputs, clouds=(), cameras={})
         # The leading topic comes last, so that its first message finds the others.
         topics = sorted(inputs.topics & set(types), key=lambda topic: topic == inputs.lead)

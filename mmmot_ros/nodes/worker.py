@@ -172,7 +172,7 @@ class Worker:
         else:
             detections, _ = pipeline.detect(frame)
             seconds["detect"] = time.monotonic() - start
-        if frame.detections is None:
+        if bundle.of_cloud:
             self._outputs.publish_detections(bundle, detections)
         self.timings.append(seconds)
         if frame.stamp != self._stamp:

@@ -19,7 +19,9 @@ class InputSettings:
         "Image or CompressedImage topics, or `none`. Empty: every camera with a CameraInfo.",
     )
     detections: str = setting(
-        "", "A Detection3DArray or Autoware DetectedObjects topic to track in place of a cloud."
+        "",
+        "A Detection3DArray or Autoware DetectedObjects topic to track in place of a cloud, or a "
+        "Detection2DArray topic to track in its image.",
     )
     camera_detections: tuple[str, ...] = setting(
         (),
