@@ -13,7 +13,7 @@ from mmmot_ros.messages.topics import CLOUD
 from mmmot_ros.nodes.running import start_ros
 from mmmot_ros.nodes.subscriptions import Subscriptions
 
-_DISCOVERY = 2.0  # s
+_SETTLED, _DISCOVERY = 1.5, 10.0  # s without a new topic, and at most
 _MAX_BYTES = 1 << 30
 
 
@@ -32,8 +32,7 @@ def visit_graph(config: Config, problems: Problems, seconds: float) -> Visit:
         node, executor = rclpy.create_node("mmmot_doctor"), SingleThreadedExecutor()
         executor.add_node(node)
         subscriptions = Subscriptions(node, receive, problems)
-        time.sleep(_DISCOVERY)
-        visit = Visit(types := subscriptions.graph(), config, problems)
+        visit = Visit(types := _discovered(subscriptions), config, problems)
         # Only what the node would use, since listening makes publishers compress and send.
         used = visit.inputs.topics if visit.inputs else set()
         topics = used & set(types)
@@ -48,3 +47,16 @@ def visit_graph(config: Config, problems: Problems, seconds: float) -> Visit:
         visit.add(*record)
     visit.catch_up(heard[-1][2] if visit.frames else float("inf"))
     return visit
+
+
+def _discovered(subscriptions: Subscriptions) -> dict[str, str]:
+    """Return the graph's topics once some have appeared, and no more do."""
+    start = changed = time.monotonic()
+    types: dict[str, str] = {}
+    while (now := time.monotonic()) < start + _DISCOVERY and (
+        not types or now < changed + _SETTLED
+    ):
+        time.sleep(0.1)
+        if (latest := subscriptions.graph()) != types:
+            types, changed = latest, now
+    return types
