@@ -4,8 +4,9 @@ With `memory`, the peak memory of `mmmot track` on a bag and on one ten times as
 usage: fleet.py [memory]
 """
 
-import resource
+import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +22,7 @@ from mmmot_ros.messages.headers import SECOND
 from mmmot_ros.messages.problems import Problems
 
 COPIES, FRAMES, LENGTH = 4, 157, 15.7  # of the bag, in seconds too
+MEASURED = "from mmmot_ros.cli.main import main; main(); print(open('/proc/self/status').read())"
 
 
 def throughput(bag: Path, folder: Path) -> None:
@@ -61,9 +63,11 @@ def memory(bag: Path, folder: Path) -> None:
                     stamped.header.stamp.sec += later
                 record(topic, round((arrival + later) * SECOND), message)
     header("Frames", "Peak memory, MB")
+    mmmot("track", bag, "--out", folder / "out")  # so that compiling is not measured
     for path, frames in ((bag, FRAMES), (folder / "long", 10 * FRAMES)):
-        mmmot("track", path, "--out", folder / "out")
-        row(frames, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)
+        command = [sys.executable, "-c", MEASURED, "track", path, "--out", folder / "out"]
+        status = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        row(frames, int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) // 1024)
 
 
 if __name__ == "__main__":

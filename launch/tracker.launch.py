@@ -70,7 +70,12 @@ def nodes(context: LaunchContext) -> list:
             Node(
                 package="rviz2",
                 executable="rviz2",
-                arguments=["-d", f"{files}/tracker.rviz"],
+                arguments=[
+                    "-d",
+                    f"{files}/tracker.rviz",
+                    "-f",
+                    text("output_frame") or "base_link",
+                ],
                 parameters=[clock],
                 **shared,
             )

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 from support.bags import detection_message, rectangles_message
-from support.faults import by_frame, of_kind, without
+from support.faults import by_frame, first, of_kind, without
 from support.scenes import car
 
 from mmmot_ros.geometry.poses import planar_pose
@@ -15,6 +15,7 @@ from mmmot_ros.messages.headers import SECOND, stamp_of
 from mmmot_ros.messages.markers import MARKERS
 from mmmot_ros.messages.topics import CLOUD
 from mmmot_ros.messages.tracks import DETECTIONS, TRACKED_OBJECTS
+from mmmot_ros.nodes.messages import message_class
 from mmmot_ros.simulation.drive import transforms
 
 OK, WARN, ERROR = range(3)
@@ -198,6 +199,29 @@ def test_a_robot_without_odometry_whose_sensors_come_and_go(peer, street, clean)
     )
     early, late = ({bytes(o.object_id.uuid) for o in objects[n].objects} for n in (3, -1))
     assert len(early & late) > 0.6 * len(early)
+
+
+@pytest.mark.parametrize("before", ["", "sys.modules['torch'] = None"])
+def test_outside_boxes_take_the_sensors_along_but_never_depend_on_them(peer, street, before):
+    frames = by_frame(first(street, 4))
+    for frame in frames:
+        frame.append(("/boxes", 0, detection_message(frame[0][1], "odom", [car(20.0)])))
+    tracker = peer.start("tracker", before=before, detections="/boxes")
+    tracks, clouds = peer.listen("/mmmot/tracks", DETECTIONS), peer.listen("/mmmot/points", CLOUD)
+    peer.advertise(
+        [record for record in frames[0] if not before or "tf" in record[0] or record[0] == "/boxes"]
+    )
+    if before:
+        peer.node.create_publisher(message_class(CLOUD), "/velodyne_points", 1)
+        peer.until(lambda: "tracking without clouds and images: torch is not" in tracker.log)
+    for number, frame in enumerate(frames):
+        sensed = number < 2 and not before
+        sent = [
+            record for record in frame if sensed or record[0] in ("/tf", "/tf_static", "/boxes")
+        ]
+        assert ids(peer.step(sent, tracks)) == ["0"]
+    peer.until(lambda: before or len(clouds) >= 2)
+    assert tracker.interrupt() == 0 and "4 frames received, 4 tracked" in tracker.log
 
 
 def test_the_doctor_examines_the_live_graph(peer, recording, tmp_path):

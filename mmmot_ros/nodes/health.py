@@ -82,7 +82,7 @@ class Health:
         else:
             level, text = ERROR, self._silence(inputs, now, config)
             if (wording := re.sub(r"\d", "", text)) != self._told:
-                self._log.error(text)
+                self._log.warning(text)
             self._told = wording
         topics = sorted(inputs.topics, key=lambda t: (t != inputs.lead, t)) if inputs else []
         heard = [self._input(topic, inputs, now, config) for topic in topics if inputs]
