@@ -70,14 +70,7 @@ class Frame:
         """Return the points' x, y and z, checked, in the one memory layout that is compiled for."""
         if self.points is None:
             raise InputError("a frame needs points or detections")
-        points = np.asarray(self.points)
-        if points.ndim != 2 or points.shape[1] < 3 or points.dtype.kind not in "fiu":
-            raise InputError(
-                f"points must be (N, 3 or more) numbers, not {points.shape} {points.dtype}"
-            )
-        if len(points) > MAX_POINTS:
-            raise InputError(f"{len(points)} points exceed the limit of {MAX_POINTS}")
-        return np.require(points[:, :3], np.float32, ["C", "W"])
+        return checked_points(self.points)
 
     @property
     def in_image(self) -> bool:
@@ -89,3 +82,15 @@ class Frame:
     def to_world(self) -> Array:
         """From the LiDAR's frame to that of the tracks: the world, or else the vehicle."""
         return self.mount if self.pose is None else self.pose @ self.mount
+
+
+def checked_points(values: Any) -> Array:
+    """Return a caller's points as contiguous float32 x, y and z."""
+    points = np.asarray(values)
+    if points.ndim != 2 or points.shape[1] < 3 or points.dtype.kind not in "fiu":
+        raise InputError(
+            f"points must be (N, 3 or more) numbers, not {points.shape} {points.dtype}"
+        )
+    if len(points) > MAX_POINTS:
+        raise InputError(f"{len(points)} points exceed the limit of {MAX_POINTS}")
+    return np.require(points[:, :3], np.float32, ["C", "W"])

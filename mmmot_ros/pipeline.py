@@ -43,7 +43,13 @@ class Pipeline:
         self.detections, cues = self.detect(frame)
         detected = time.perf_counter()
         tracks = self.tracker.update(
-            self.detections, frame.stamp, to_world, moving=moving, cues=cues, cameras=frame.cameras
+            self.detections,
+            frame.stamp,
+            to_world,
+            moving=moving,
+            cues=cues,
+            cameras=frame.cameras,
+            points=frame.points,
         )
         self.seconds = {"detect": detected - start, "track": time.perf_counter() - detected}
         self.perception.follow(tracks, frame.stamp)

@@ -78,4 +78,7 @@ def add_scored(parser: argparse.ArgumentParser) -> None:
         help="score a recording this far to each side; default: where it is labelled",
     )
     parser.add_argument("results", type=Path, metavar="RESULTS", help="what `mmmot track` wrote")
+    parser.add_argument(
+        "--hidden", action="store_true", help="for a recording, also score the hidden objects"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")

@@ -13,6 +13,7 @@ from mmmot_ros.datasets.nuscenes import nuscenes_tables
 from mmmot_ros.errors import InputError
 from mmmot_ros.evaluation.challenge import score_challenge
 from mmmot_ros.evaluation.ground_plane import labelled_view, recording_snapshots, score_snapshots
+from mmmot_ros.evaluation.hidden import score_hidden
 from mmmot_ros.evaluation.kitti import score_kitti
 from mmmot_ros.evaluation.metrics import Scores
 from mmmot_ros.evaluation.nuscenes import score_nuscenes
@@ -34,12 +35,14 @@ def run(options: argparse.Namespace) -> None:
     elif tables := nuscenes_tables(options.input):
         report = score_nuscenes(tables, options.results)
     else:
-        report = score_recording(options.input, options.results, config, options.view)
+        report = score_recording(
+            options.input, options.results, config, options.view, options.hidden
+        )
     print(json.dumps(report, indent=1) if options.json else table(report))
 
 
 def score_recording(
-    path: Path, results: Path, config: Config, degrees: int | None = None
+    path: Path, results: Path, config: Config, degrees: int | None = None, hidden: bool = False
 ) -> Report:
     """Score a recording within a half angle; by default, where it is labelled."""
     snapshots = list(recording_snapshots(path, results, config, printed_problems()))
@@ -47,7 +50,8 @@ def score_recording(
     scores = score_snapshots({"": snapshots}, view)
     if not scores:
         raise InputError(f"{path} has no labelled vehicle, pedestrian or cyclist within 50 m")
-    return {"ground plane" + (f", ±{math.degrees(view):.0f}°" if view < math.pi else ""): scores}
+    title = "ground plane" + (f", ±{math.degrees(view):.0f}°" if view < math.pi else "")
+    return {title: scores} | ({"F1": score_hidden(snapshots, view)} if hidden else {})
 
 
 def table(report: Report) -> str:

@@ -4,26 +4,43 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
+from mmmot_ros.datasets.hypotheses import read_hidden
 from mmmot_ros.datasets.labels import Truth, find_labels, read_labels
 from mmmot_ros.datasets.recordings import Recording, read_results
 from mmmot_ros.errors import InputError
 from mmmot_ros.evaluation.metrics import Comparison, Scores, score_sequences, sequence_data
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import containing_box, transform_boxes
-from mmmot_ros.geometry.poses import invert
+from mmmot_ros.geometry.poses import invert, transform_points
+from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.objects import VEHICLES
+from mmmot_ros.objects import VEHICLES, Tracks
 
 GROUPS = {"vehicle": VEHICLES, "pedestrian": ("pedestrian",), "cyclist": ("cyclist", "motorcycle")}
 FRONT_VIEW = math.radians(40)
-_RANGE, _REACH, _MIN_POINTS = 50.0, 2.0, 5
+_RANGE, REACH, _MIN_POINTS = 50.0, 2.0, 5
 # Labels that never stray further from straight ahead than this were made in a front camera's view.
 _FRONT_LABELS = math.radians(50)
+
+
+class Hidden(NamedTuple):
+    """The tracks that are flagged as occluded."""
+
+    labels: Array = np.zeros(0, object)
+    places: Array = np.zeros((0, 1, 3))  # the likeliest first
+
+    def moved(self, pose: Array) -> "Hidden":
+        """Return them in another frame."""
+        return Hidden(self.labels, transform_points(pose, self.places))
+
+
+_NONE_HIDDEN = Hidden()
 
 
 @dataclass(frozen=True)
@@ -33,9 +50,10 @@ class Snapshot:
     truth: Truth
     seen: Array  # which labels hold enough points
     tracks: Truth
+    hidden: Hidden
 
 
-def snapshot(frame: Frame, truth: Truth, tracks: Truth) -> Snapshot:
+def snapshot(frame: Frame, truth: Truth, tracks: Truth, hidden: Hidden = _NONE_HIDDEN) -> Snapshot:
     """Bring together labels and tracks that are both in the LiDAR's frame."""
     upright, seen = np.eye(4), np.ones(len(truth.ids), bool)
     upright[:3, :3] = frame.mount[:3, :3]
@@ -50,7 +68,16 @@ def snapshot(frame: Frame, truth: Truth, tracks: Truth) -> Snapshot:
         replace(truth, boxes=transform_boxes(upright, truth.boxes)),
         seen,
         replace(tracks, boxes=transform_boxes(upright, tracks.boxes)),
+        hidden.moved(upright),
     )
+
+
+def snapshot_of(frame: Frame, truth: Truth, tracks: Tracks) -> Snapshot:
+    """Bring together labels and what the pipeline returned for their frame."""
+    own, hidden = transform_tracks(invert(frame.to_world), tracks), tracks.occluded
+    places = own.boxes[:, None, :3] if own.hypotheses is None else own.hypotheses
+    visible = Truth(own.ids[~hidden], own.boxes[~hidden], own.labels[~hidden])
+    return snapshot(frame, truth, visible, Hidden(own.labels[hidden], places[hidden]))
 
 
 def _bearings(boxes: Array) -> Array:
@@ -70,23 +97,23 @@ def labelled_view(snapshots: Iterable[Snapshot]) -> float:
     )
 
 
-def _compare(shot: Snapshot, labels: tuple[str, ...], view: float) -> Comparison:
-    def inside(objects: Truth) -> Array:
-        return (np.hypot(objects.boxes[:, 0], objects.boxes[:, 1]) <= _RANGE) & (
-            _bearings(objects.boxes) <= view
-        )
+def inside(boxes: Array, view: float) -> Array:
+    """Say which boxes or places lie in the region that is scored."""
+    return (np.hypot(boxes[:, 0], boxes[:, 1]) <= _RANGE) & (_bearings(boxes) <= view)
 
+
+def _compare(shot: Snapshot, labels: tuple[str, ...], view: float) -> Comparison:
     truth, tracks = shot.truth, shot.tracks
     relevant = np.isin(truth.labels, labels)
-    scored = relevant & inside(truth) & shot.seen
+    scored = relevant & inside(truth.boxes, view) & shot.seen
     distances = np.linalg.norm(truth.boxes[:, None, :2] - tracks.boxes[None, :, :2], axis=2)
-    near = distances < _REACH
+    near = distances < REACH
     excused = near[relevant & ~scored].any(0) & ~near[scored].any(0)
-    kept = np.isin(tracks.labels, labels) & inside(tracks) & ~excused
+    kept = np.isin(tracks.labels, labels) & inside(tracks.boxes, view) & ~excused
     return (
         truth.ids[scored],
         tracks.ids[kept],
-        np.maximum(1 - distances[scored][:, kept] / _REACH, 0),
+        np.maximum(1 - distances[scored][:, kept] / REACH, 0),
     )
 
 
@@ -109,6 +136,7 @@ def recording_snapshots(
     """Yield every frame of a labelled recording with what `mmmot track` wrote for it."""
     truths, (tracks, frame_name) = read_labels(find_labels(path)), read_results(results)
     config = config.updated({"images": "none", "output_frame": frame_name or config.output_frame})
+    hidden = read_hidden(results / "tracks.csv" if results.is_dir() else results)
     recording = Recording(path, config, problems)
     ((name, length),) = recording.lengths.items()
     for what, frames in (("labels", truths), ("results", tracks)):
@@ -120,5 +148,8 @@ def recording_snapshots(
         assert bundle is not None
         own, to_lidar = tracks[number], invert(bundle.place.to_output @ frame.to_world)
         yield snapshot(
-            frame, truths[number], replace(own, boxes=transform_boxes(to_lidar, own.boxes))
+            frame,
+            truths[number],
+            replace(own, boxes=transform_boxes(to_lidar, own.boxes)),
+            Hidden(*hidden.get(number, ())).moved(to_lidar),
         )

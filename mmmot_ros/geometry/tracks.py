@@ -6,6 +6,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.geometry.boxes import transform_boxes
+from mmmot_ros.geometry.poses import transform_points
 from mmmot_ros.objects import Tracks
 
 
@@ -18,4 +19,5 @@ def transform_tracks(pose: Array, tracks: Tracks) -> Tracks:
         boxes=transform_boxes(pose, tracks.boxes),
         velocities=tracks.velocities @ rotation.T,
         covariances=change @ tracks.covariances @ change.T,
+        hypotheses=None if tracks.hypotheses is None else transform_points(pose, tracks.hypotheses),
     )

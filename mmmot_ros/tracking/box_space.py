@@ -3,6 +3,7 @@
 import numpy as np
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.frame import checked_points
 from mmmot_ros.geometry.poses import checked_pose
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.classes import Classes
@@ -10,6 +11,7 @@ from mmmot_ros.tracking.costs import gated_pairs
 from mmmot_ros.tracking.existence import judge_tracks
 from mmmot_ros.tracking.lifecycle import renew_tracks
 from mmmot_ros.tracking.observations import observe
+from mmmot_ros.tracking.occlusion import find_hidden, weigh_hidden
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import INPUTS, RULES, Update
 from mmmot_ros.tracking.reporting import report
@@ -27,20 +29,23 @@ class BoxSpace(Space):
         self._profile, self._classes, self.rules = profile, classes, np.zeros(1, RULES)
         self._networks = profile.vehicle_existence.packed(INPUTS), profile.existence.packed(INPUTS)
         self._witnesses: Witnesses | None = None
+        self._tests_clouds = False
+        self._steps: tuple[Array, Array] | None = None  # identities, and the steps to their places
 
     def retune(self, rules: Array) -> None:
         """Go on with other settings."""
-        self.rules = rules
+        self.rules, self._tests_clouds = rules, bool(rules["occlusion"][0])
 
     def reset(self) -> None:
         """Forget what is known of the cameras."""
-        self._witnesses = None
+        self._witnesses = self._steps = None
 
     def checked(self, scene: Scene) -> Scene:
         """Return the scene with its pose as a matrix."""
         pose, moving, cameras, points = scene
         if cameras:
             check_cameras(cameras)
+        points = checked_points(points) if points is not None and self._tests_clouds else None
         return Scene(_IDENTITY if pose is None else checked_pose(pose), moving, cameras, points)
 
     def observe(self, detections: Detections, labels: Array, scene: Scene) -> Array:
@@ -59,6 +64,10 @@ class BoxSpace(Space):
 
     def find_hidden(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
         """Test the missed tracks against the cloud."""
+        self._steps = None
+        if scene.points is not None:
+            frame = scene.points, scene.pose, dt, scene.moving
+            self._steps = tracks["id"], find_hidden(tracks, *frame, self._classes.table, self.rules)
 
     def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
         """End, start and merge tracks."""
@@ -67,12 +76,19 @@ class BoxSpace(Space):
     def judge(self, update: Update, scene: Scene) -> tuple[Update, Array]:
         """Judge the tracks by their detections, and then hear the camera detectors."""
         logits = judge_tracks(update.table, scene.pose, *self._networks, self._classes.table)
-        if self._witnesses is None:
-            if not scene.cameras or all(camera.detections is None for camera in scene.cameras):
-                return update, logits
+        if self._witnesses is None and any(own.detections is not None for own in scene.cameras):
             self._witnesses = Witnesses(self._profile, self._classes)
-        return self._witnesses.hear(scene.cameras, update, logits, self.rules)
+        if self._witnesses is not None:
+            update, logits = self._witnesses.hear(scene.cameras, update, logits, self.rules)
+        if scene.points is not None:
+            weigh_hidden(update.table, logits, self._classes.table)
+        return update, logits
 
     def report(self, update: Update, frame: int) -> Tracks:
         """Return the tracks in the world frame."""
-        return report(update.table, update.notes, frame, self._classes, self.rules)
+        tracks = report(update.table, update.notes, frame, self._classes, self.rules)
+        if self._steps is not None:
+            (ids, steps), hidden = self._steps, tracks.occluded
+            tracks.hypotheses = np.repeat(tracks.boxes[:, None, :3], steps.shape[1], axis=1)
+            tracks.hypotheses[hidden, :, :2] += steps[np.searchsorted(ids, tracks.ids[hidden])]
+        return tracks

@@ -20,6 +20,7 @@ from mmmot_ros.tracking.records import (
 )
 
 _RECENT = 0.35  # the weight of the latest frame in the `recent` averages
+_LAST_SECONDS = 0.7
 _VOTE_LIMIT = 12.0  # so that a long-held label can still be overturned
 # A track is first reported when its odds pass those of `min_existence` by these factors.
 # An identity given out on one weak detection is often lost again, and comes back as a switch.
@@ -156,7 +157,7 @@ def judge_tracks(
 
 
 @compiled
-def believe(tracks: Array, logits: Array, next_id: int, classes: Array) -> int:
+def believe(tracks: Array, logits: Array, dt: float, next_id: int, classes: Array) -> int:
     """Set every track's existence, and give new tracks identities. Returns the next free one."""
     for n in range(len(tracks)):
         track, odds = tracks[n], math.exp(min(logits[n], 50.0))
@@ -165,6 +166,10 @@ def believe(tracks: Array, logits: Array, next_id: int, classes: Array) -> int:
         track.existence = odds / (1 + odds)
         if track.time_lost == 0:
             track.trust = logits[n]
+            weight = min(max(dt / _LAST_SECONDS, 2 / (1 + track.hits)), 1.0)
+            track.belief += weight * (track.existence - track.belief)
+            for i in range(2):
+                track.cruise[i] += weight * track.existence * (track.mean[VX + i] - track.cruise[i])
             margin = _CONFIRMING_ODDS if track.frames > 1 else _CONFIRMING_ODDS_AT_ONCE
             least = classes[track.label].min_existence
             track.confirmed |= odds * (1 - least) >= margin * least

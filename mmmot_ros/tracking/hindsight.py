@@ -9,7 +9,7 @@ from mmmot_ros.objects import Tracks
 from mmmot_ros.tracking.image_hindsight import filled_tracks, kept_hits
 from mmmot_ros.tracking.joining import successors
 from mmmot_ros.tracking.lives import HIT, LOOK, Life, life_of
-from mmmot_ros.tracking.records import CAMERA_HINDSIGHT_INPUTS, NOTE, TRACK, Update
+from mmmot_ros.tracking.records import CAMERA_HINDSIGHT_INPUTS, HIDDEN, NOTE, TRACK, Update
 from mmmot_ros.tracking.reporting import report
 from mmmot_ros.tracking.smoothing import Timeline
 from mmmot_ros.tracking.tracker import Tracker
@@ -25,6 +25,7 @@ class Hindsight:
         self._frames: list[tuple[float, Array, bool]] = []
         self._hits, self._looks = [np.zeros(0, np.uint8)], [np.zeros(0, np.uint8)]
         self._in_image: list[Array] = []
+        self._hidden: dict[tuple[int, int], float] = {}  # the existence, by frame and identity
 
     def _add(self, update: Update) -> None:
         if self._tracker.space is self._tracker.images:
@@ -37,6 +38,8 @@ class Hindsight:
         for name in ("id", "alias", "trust"):
             hits[name] = table[name][matched]
         self._hits.append(hits.view(np.uint8))
+        for n in np.flatnonzero(table["sight"] == HIDDEN):
+            self._hidden[frame, table["id"][n]] = table["existence"][n]
         if update.notes is not None:
             judged = np.flatnonzero(update.notes["judged"])
             looks = np.empty(len(judged), LOOK)
@@ -66,7 +69,9 @@ class Hindsight:
         present: list[list[tuple[Life, int, float]]] = [[] for _ in self._frames]
         for life in self.lives():
             chances = self.chances(life)
-            for n in np.flatnonzero(chances >= classes.table["min_existence"][life.label]):
+            hidden = [key in self._hidden for key in zip(life.frames, life.owners, strict=True)]
+            likely = chances >= classes.table["min_existence"][life.label]
+            for n in np.flatnonzero(likely | hidden):
                 present[life.frames[n]].append((life, n, chances[n]))
         for entries in present:
             table, notes = np.zeros(len(entries), TRACK), np.zeros(len(entries), NOTE)
@@ -75,6 +80,11 @@ class Hindsight:
                 track["id"], track["label"], track["alias"] = life.identity, life.label, life.alias
                 track["mean"], track["covariance"] = life.means[n], life.covariances[n]
                 track["row"], track["existence"] = life.rows[n], chance
+                if (life.frames[n], life.owners[n]) in self._hidden:
+                    track["sight"] = HIDDEN
+                    track["existence"] = track["lurking"] = self._hidden[
+                        life.frames[n], life.owners[n]
+                    ]
                 note["camera"], note["rectangle"] = life.cameras[n], life.rectangles[n]
             notes["time_unlooked"] = notes["camera"] < 0
             yield report(table, notes if len(self._looks) > 1 else None, 0, classes, rules)

@@ -7,7 +7,9 @@ from mmmot_ros.geometry.boxes import footprints_overlap
 from mmmot_ros.tracking.existence import count_hit, vote_label
 from mmmot_ros.tracking.neighbours import neighbours
 from mmmot_ros.tracking.records import (
+    GLIMPSED,
     HEIGHT,
+    HIDDEN,
     LENGTH,
     TRACK,
     WIDTH,
@@ -108,11 +110,13 @@ def end_track(track: Record) -> None:
 def _expired(track: Record, rule: Record) -> bool:
     if track.time_lost == np.inf:
         return True
+    if track.sight in (HIDDEN, GLIMPSED) and track.time_hidden > 0:
+        return track.time_lost > max(rule.max_hidden, rule.memory) + 1e-3
     if not rule.learned_existence:
         return track.misses >= rule.max_misses
     promising = track.hits >= rule.birth_hits and track.best_logit > _PROMISING_LOGIT
     memory = rule.memory if track.confirmed or promising else rule.tentative_memory
-    return track.time_lost > memory + 1e-3
+    return track.time_lost - track.time_hidden > memory + 1e-3
 
 
 @compiled

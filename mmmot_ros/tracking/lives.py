@@ -27,6 +27,7 @@ class Life(NamedTuple):
     label: int
     alias: int
     frames: Array
+    owners: Array  # the identity that it had online
     rows: Array  # of the detections, or -1 in a gap
     means: Array
     covariances: Array
@@ -47,7 +48,8 @@ def life_of(timeline: Timeline, hits: Array, looks: Array, classes: Array, rules
 
     # Each frame takes the look at the piece of track that was last hit.
     own = looks[slice(*np.searchsorted(looks["frame"], (frames[0], frames[-1] + 1)))]
-    own = own[own["id"] == hits["id"][np.cumsum(hit) - 1][own["frame"] - frames[0]]]
+    owners = hits["id"][np.cumsum(hit) - 1]
+    own = own[own["id"] == owners[own["frame"] - frames[0]]]
     shown, judged = np.zeros(len(frames), LOOK), np.zeros(len(frames), bool)
     shown[own["frame"] - frames[0]], judged[own["frame"] - frames[0]] = own, True
     found = (shown["overlap"] > 0) & (shown["time_unlooked"] == 0)
@@ -68,6 +70,7 @@ def life_of(timeline: Timeline, hits: Array, looks: Array, classes: Array, rules
         label,
         int(hits["alias"][-1]),
         frames,
+        owners,
         rows,
         means,
         covariances,

@@ -147,7 +147,7 @@ OBSERVATION = np.dtype(
 )
 
 #: What is known of the place where a missed track should be.
-UNTESTED, HIDDEN, EXPOSED = range(3)
+UNTESTED, HIDDEN, GLIMPSED, EXPOSED = range(4)
 
 TRACK = np.dtype(
     [
@@ -169,6 +169,8 @@ TRACK = np.dtype(
         ("sight", "i8"),  # of a missed track
         ("time_hidden", "f8"),  # since it was last seen
         ("lurking", "f8"),  # the chance that it is hidden near one of its hypotheses
+        ("belief", "f8"),  # the existence over its last seconds in sight
+        ("cruise", "f8", 2),  # and the velocity
         ("cover", "f8"),  # the share of it that something nearer hides
         ("cover_when_seen", "f8"),
         ("behind", "f8"),  # the log of its depth over that of what is seen in its place

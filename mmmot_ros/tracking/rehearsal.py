@@ -18,6 +18,6 @@ def rehearse(tracker: Tracker, in_image: bool) -> None:
         rectangles, _ = project_boxes(Camera("", _CALIBRATION, _FORWARD), cars)
         found = ImageDetections(rectangles, [0.9, 0.9], ["car", "car"])
         camera = Camera("", _CALIBRATION, _FORWARD, detections=found)
-        tracker.update(Detections(cars[:1], [0.9], ["car"]), stamp, cameras=[camera])
+        tracker.update(Detections(cars[:1], [0.9], ["car"]), stamp, cameras=[camera], points=cars)
     if in_image:
         tracker.update(found, 0.0)

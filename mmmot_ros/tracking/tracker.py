@@ -109,7 +109,7 @@ class Tracker:
         space.find_hidden(tracks, seen, dt, scene)
         tracks = space.renew(tracks, seen, matches, scene)
         update, logits = space.judge(Update(dt, scene.pose, scene.moving, seen, tracks), scene)
-        self._next_id = believe(update.table, logits, self._next_id, self.classes.table)
+        self._next_id = believe(update.table, logits, dt, self._next_id, self.classes.table)
         if cues is not None:
             cues.remember(update.table["id"], update.table["row"])
 

@@ -15,7 +15,7 @@ from mmmot_ros.tracking.lifecycle import carry_tracks
 from mmmot_ros.tracking.lifting import TYPICAL_SIZES, Lens
 from mmmot_ros.tracking.matching import match_optimally
 from mmmot_ros.tracking.profile import Profile
-from mmmot_ros.tracking.records import CAMERA_INPUTS, NOTE, TRACK, YAW, Update
+from mmmot_ros.tracking.records import CAMERA_INPUTS, NOTE, TRACK, VX, YAW, Update
 from mmmot_ros.tracking.sightings import (
     align_notes,
     blank_notes,
@@ -91,7 +91,9 @@ class Witnesses:
         boxes["logit"] = np.log((found.scores + 0.01) / (1.01 - found.scores))
         classes, people = self._classes.table, self._classes.kinds == "pedestrian"
 
-        views = lens.views(tracks["mean"][:, : YAW + 1], people[tracks["label"]])
+        states = tracks["mean"][:, : YAW + 1].copy()
+        states[:, :3] += camera.delay * tracks["mean"][:, VX : VX + 3]
+        views = lens.views(states, people[tracks["label"]])
         find_cover(self.notes, views)
         pairs = sighting_pairs(tracks, self.notes, views, boxes, classes)
         matches = match_optimally(pairs, len(tracks), len(boxes))

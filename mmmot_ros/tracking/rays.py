@@ -1,0 +1,105 @@
+"""A cloud as rays from the LiDAR, and what those that aim at a box do: stop short, hit or pass."""
+
+import math
+
+import numpy as np
+
+from mmmot_ros.arrays import Array, compiled
+
+_COLUMNS, _ROWS = 1024, 112
+_LOWEST, _SLOPE_STEP = -0.8, 0.01  # of rise over run
+_MAX_RAYS = 200_000
+_EMPTY, _TICKS = 2**62, 100  # ticks of range in a metre
+_MARGIN = 0.35  # m before and behind a box, within which a return may be the object's
+
+#: The result of `nearest_returns`, and its two arguments.
+Rays = tuple[Array, Array, Array]
+
+
+@compiled
+def _column(x: float, y: float) -> int:
+    """Number the bearings. This rises with the angle, and is far cheaper."""
+    share = y / (abs(x) + abs(y))
+    return int((2 + math.copysign(1 - share, -x)) * (_COLUMNS / 4)) & (_COLUMNS - 1)
+
+
+@compiled
+def _turned(points: Array, n: int, pose: Array) -> tuple[float, float, float]:
+    a, b, c = points[n, 0], points[n, 1], points[n, 2]
+    return (
+        pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c,
+        pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c,
+        pose[2, 0] * a + pose[2, 1] * b + pose[2, 2] * c,
+    )
+
+
+@compiled
+def nearest_returns(points: Array, pose: Array) -> Array:
+    """Return the nearest return in each cell of bearing and slope, in the world's axes.
+
+    A cell holds the range above the point's index, so that one minimum keeps both.
+    """
+    cells = np.full((_COLUMNS, _ROWS), _EMPTY)
+    for n in range(0, len(points), 1 + len(points) // _MAX_RAYS):
+        x, y, z = _turned(points, n, pose)
+        run = math.sqrt(x * x + y * y)
+        height = (z / run - _LOWEST) * (1 / _SLOPE_STEP)
+        if 0.1 < run < 1e4 and 0 <= height < _ROWS:
+            column, row = _column(x, y), int(height)
+            cells[column, row] = min(cells[column, row], int(run * _TICKS) << 32 | n)
+    return cells
+
+
+@compiled
+def survey(rays: Rays, box: Array, columns: int) -> tuple[int, int, int]:
+    """Count the rays through a box that end before it, at it and beyond it.
+
+    The box is measured from the LiDAR. About `columns` bearings are looked at.
+    """
+    x, y, z, cos, sin = box[0], box[1], box[2], math.cos(box[6]), math.sin(box[6])
+    length, width, height = box[3] / 2, box[4] / 2, box[5] / 2
+    ahead, left = cos * x + sin * y, cos * y - sin * x  # the centre, in the box's axes
+    near = math.hypot(max(abs(ahead) - length, 0.0), max(abs(left) - width, 0.0))
+    if near < 0.1:
+        return 0, 0, 0
+    far, middle, first, last = (
+        math.hypot(abs(ahead) + length, abs(left) + width),
+        _column(x, y),
+        0,
+        0,
+    )
+    for u, v in ((length, width), (length, -width), (-length, width), (-length, -width)):
+        column = _column(x + cos * u - sin * v, y + sin * u + cos * v)
+        apart = (column - middle + _COLUMNS // 2) % _COLUMNS - _COLUMNS // 2
+        first, last = min(first, apart), max(last, apart)
+    low = max(int((min((z - height) / near, (z - height) / far) - _LOWEST) / _SLOPE_STEP), 0)
+    high = min(
+        int((max((z + height) / near, (z + height) / far) - _LOWEST) / _SLOPE_STEP) + 1, _ROWS
+    )
+    (cells, points, pose), before, at, beyond = rays, 0, 0, 0
+    column, stride = middle + first, 1 + (last - first) // columns
+    while column <= middle + last:
+        counted = before + at + beyond
+        for row in range(low, high):
+            cell = cells[column % _COLUMNS, row]
+            if cell == _EMPTY:
+                continue
+            ray, run = _turned(points, cell & 0xFFFFFFFF, pose), (cell >> 32) / _TICKS
+            # Where it enters and leaves each pair of faces, as shares of the way to its return.
+            enter, leave = 0.0, np.inf
+            for centre, half, way in (
+                (ahead, length, cos * ray[0] + sin * ray[1]),
+                (left, width, cos * ray[1] - sin * ray[0]),
+                (z, height, ray[2]),
+            ):
+                one, other = (centre - half) / way, (centre + half) / way
+                enter, leave = max(enter, min(one, other)), min(leave, max(one, other))
+            if enter < leave:
+                if (enter - 1) * run > _MARGIN:
+                    before += 1
+                elif (1 - leave) * run > _MARGIN:
+                    beyond += 1
+                else:
+                    at += 1
+        column += stride if before + at + beyond > counted else 1  # a sparse cloud leaves gaps
+    return before, at, beyond
