@@ -75,17 +75,18 @@ def soak(minutes: float, rate: float) -> None:
                 publishers[name] = advertise(node, name, bag.types[name])
         if tracker.poll() is not None or time.monotonic() > end:
             break
-        sizes.append(tracker.memory())
+        sizes.append((tracker.memory(), tracker.memory("RssAnon")))
     spin(node, 2.0)
     account = tracker.finish()
-    tenths = [np.median(part) for part in np.array_split(sizes, 10)]
-    growth = 100 * (max(tenths[1:]) / min(tenths[1:]) - 1)  # the first tenth meets each new case
-    header("Minutes", "Sent", "Corrupt", *map(str.capitalize, account), "Heard", "Growth, %")
-    row(minutes, counts["sent"], counts["corrupt"], *account.values(), counts["tracks"], growth)
+    tenths, own = np.array([np.median(part, 0) for part in np.array_split(sizes, 10)]).T
+    spread = 100 * (max(tenths[1:]) / min(tenths[1:]) - 1)  # the first tenth meets each new case
+    header("Minutes", "Sent", "Corrupt", *map(str.capitalize, account), "Heard", "Memory spread, %")
+    row(minutes, counts["sent"], counts["corrupt"], *account.values(), counts["tracks"], spread)
     print("\nmemory by tenths, MB:", *(f"{size:.0f}" for size in tenths))
+    print("of which not files or DDS segments:", *(f"{size:.0f}" for size in own))
     whole = account["tracked"] + account["dropped"] + account["refused"]
-    if not counts["sent"] == account["frames received"] == whole or growth > 5:
-        sys.exit("frames are unaccounted for, or the memory grows")
+    if not counts["sent"] == account["frames received"] == whole or spread > 5:
+        sys.exit("frames are unaccounted for, or the memory is not flat")
     if counts["tracks"] != account["tracked"]:
         sys.exit("some tracks never arrived")
 
