@@ -4,6 +4,8 @@ With `memory`, the peak memory of `mmmot track` on a bag and on one ten times as
 usage: fleet.py [memory]
 """
 
+import contextlib
+import io
 import re
 import shutil
 import subprocess
@@ -15,6 +17,7 @@ from pathlib import Path
 from common import data_folder, header, mmmot, row
 from distributed import LocalCluster
 
+from mmmot_ros.cli.main import main
 from mmmot_ros.datasets.bag_writing import bag_writer
 from mmmot_ros.datasets.bags import bag_messages
 from mmmot_ros.datasets.storage import Bag
@@ -41,12 +44,23 @@ def throughput(bag: Path, folder: Path) -> None:
             cluster.scale(workers)
             cluster.wait_for_workers(workers)
             options = "--cluster", cluster.scheduler_address, "--out"
-            mmmot("track", *bags[:workers], *options, folder / f"warm{workers}")
+            track(*bags[:workers], *options, folder / f"warm{workers}")
             start = time.monotonic()
-            mmmot("track", *bags, *options, folder / f"out{workers}")
+            track(*bags, *options, folder / f"out{workers}")
             rates.append(COPIES * FRAMES / (time.monotonic() - start))
             hours = round(1000 * FRAMES / LENGTH / rates[-1] * workers)
             row(workers, rates[-1], f"{rates[-1] / rates[0]:.2f}", hours)
+
+
+def track(*arguments: object) -> None:
+    """Run the command in this process, so that Python's start is not timed."""
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()) as log,
+    ):
+        code = main(["track", *map(str, arguments)])
+    if code:
+        sys.exit(log.getvalue())
 
 
 def _link(source: str, target: str) -> None:
