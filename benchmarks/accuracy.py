@@ -1,11 +1,18 @@
-"""Accuracy through the command line: from raw sensors, and on other detectors' KITTI boxes."""
+"""Accuracy through the command line: from raw sensors, and on other detectors' KITTI boxes.
 
+usage: accuracy.py [recordings] [boxes] [camera]
+"""
+
+import sys
 import tempfile
 from pathlib import Path
 
 from common import TRAINING, VALIDATION, data_folder, header, listed, mmmot, row, scores
 
 PUBLISHED = Path(__file__).parents[1] / "config/chiu2020.yaml"
+Variants = dict[str, tuple[object, ...]]
+#: The detector, the sequences to score, the options of `fit`, and those of each `track`.
+Runs = list[tuple[str, tuple[int, ...], tuple[object, ...], Variants]]
 
 
 def recordings(out: Path) -> None:
@@ -33,7 +40,7 @@ def recordings(out: Path) -> None:
             )
 
 
-def kitti(out: Path) -> None:
+def kitti(out: Path, runs: Runs) -> None:
     """Print the official scores, each with a profile that was fitted on the other group."""
     root, profile = data_folder() / "kitti_tracking", out / "profile.yaml"
     header(
@@ -45,42 +52,13 @@ def kitti(out: Path) -> None:
         "Pedestrian HOTA",
         "Vehicle ground-plane HOTA",
     )
-    fitted = {"fitted": ("--profile", profile)}
-    more = {
-        "fitted, `--offline`": ("--profile", profile, "--offline"),
-        "fitted, `chiu2020.yaml`": ("--profile", profile, "--config", PUBLISHED),
-        "general profile": (),
-    }
-    camera = ("--camera-detections", root / "rrc")
-    with_camera = {"fitted, with RRC": ("--profile", profile, *camera)}
-    more_with_camera = {
-        "fitted, with RRC, `--offline`": ("--profile", profile, *camera, "--offline"),
-        "general profile, with RRC": camera,
-    }
-    fitted_without = {"fitted without RRC, tracked with it": ("--profile", profile, *camera)}
-    for detector, group, fitting, variants in (
-        ("pointrcnn", VALIDATION, camera, fitted | more | with_camera | more_with_camera),
-        ("pointrcnn", TRAINING, camera, fitted | with_camera),
-        ("pvrcnn", VALIDATION, (), fitted | fitted_without),
-    ):
-        inputs = (
-            root / "training",
-            "--detections",
-            root / detector,
-            "--poses",
-            root / "poses",
-            "--sequences",
-        )
-        mmmot(
-            "fit",
-            *inputs,
-            listed(TRAINING if group == VALIDATION else VALIDATION),
-            *fitting,
-            "--out",
-            profile,
-        )
+    for detector, group, fitting, variants in runs:
+        inputs = (root / "training", "--detections", root / detector, "--poses", root / "poses")
+        other = listed(TRAINING if group == VALIDATION else VALIDATION)
+        mmmot("fit", *inputs, "--sequences", other, *fitting, "--out", profile)
         for variant, options in variants.items():
-            mmmot("track", *inputs, listed(group), *options, "--out", out)
+            fitted = () if variant.startswith("general") else ("--profile", profile)
+            mmmot("track", *inputs, "--sequences", listed(group), *fitted, *options, "--out", out)
             image, ground = scores(root / "training", out, "--sequences", listed(group)).values()
             figures = (
                 image["car"]["HOTA"],
@@ -91,7 +69,32 @@ def kitti(out: Path) -> None:
             row(detector, "validation" if group == VALIDATION else "other ten", variant, *figures)
 
 
+def boxes(out: Path) -> None:
+    """Score other detectors' 3D boxes alone."""
+    fitted: Variants = {"fitted": ()}
+    more = {
+        "fitted, `--offline`": ("--offline",),
+        "fitted, `chiu2020.yaml`": ("--config", PUBLISHED),
+        "general profile": (),
+    }
+    runs = [("pointrcnn", VALIDATION, (), fitted | more), ("pointrcnn", TRAINING, (), fitted)]
+    kitti(out, [*runs, ("pvrcnn", VALIDATION, (), fitted)])
+
+
+def camera(out: Path) -> None:
+    """Score them together with a camera detector's boxes."""
+    rrc = ("--camera-detections", data_folder() / "kitti_tracking/rrc")
+    more = {"fitted, `--offline`": (*rrc, "--offline"), "general profile": rrc}
+    runs: Runs = [
+        ("pointrcnn", VALIDATION, rrc, {"fitted": rrc} | more),
+        ("pointrcnn", VALIDATION, (), {"fitted without camera boxes": rrc}),
+        ("pointrcnn", TRAINING, rrc, {"fitted": rrc}),
+    ]
+    kitti(out, runs)
+
+
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (recordings, boxes, camera)}
     with tempfile.TemporaryDirectory() as scratch:
-        recordings(Path(scratch))
-        kitti(Path(scratch))
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(scratch))

@@ -17,7 +17,7 @@ from mmmot_ros.tracking.records import INPUTS, RULES, Update
 from mmmot_ros.tracking.reporting import report
 from mmmot_ros.tracking.space import Scene, Space
 from mmmot_ros.tracking.states import predict_tracks
-from mmmot_ros.tracking.witnesses import Witnesses, check_cameras
+from mmmot_ros.tracking.witnesses import Witnesses, any_detections
 
 _IDENTITY, _NO_VELOCITIES = np.eye(4), np.zeros((0, 2))
 
@@ -40,13 +40,13 @@ class BoxSpace(Space):
         """Forget what is known of the cameras."""
         self._witnesses = self._steps = None
 
-    def checked(self, scene: Scene) -> Scene:
-        """Return the scene with its pose as a matrix."""
-        pose, moving, cameras, points = scene
-        if cameras:
-            check_cameras(cameras)
-        points = checked_points(points) if points is not None and self._tests_clouds else None
-        return Scene(_IDENTITY if pose is None else checked_pose(pose), moving, cameras, points)
+    def check(self, scene: Scene) -> None:
+        """Make the pose a matrix, and keep only the cameras and the cloud that will be used."""
+        scene.pose = _IDENTITY if scene.pose is None else checked_pose(scene.pose)
+        if scene.cameras and not any_detections(scene.cameras):
+            scene.cameras = ()
+        if scene.points is not None:
+            scene.points = checked_points(scene.points) if self._tests_clouds else None
 
     def observe(self, detections: Detections, labels: Array, scene: Scene) -> Array:
         """Return the detections in the world frame."""
@@ -76,7 +76,7 @@ class BoxSpace(Space):
     def judge(self, update: Update, scene: Scene) -> tuple[Update, Array]:
         """Judge the tracks by their detections, and then hear the camera detectors."""
         logits = judge_tracks(update.table, scene.pose, *self._networks, self._classes.table)
-        if self._witnesses is None and any(own.detections is not None for own in scene.cameras):
+        if self._witnesses is None and scene.cameras:
             self._witnesses = Witnesses(self._profile, self._classes)
         if self._witnesses is not None:
             update, logits = self._witnesses.hear(scene.cameras, update, logits, self.rules)

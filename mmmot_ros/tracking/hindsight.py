@@ -6,7 +6,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.objects import Tracks
-from mmmot_ros.tracking.image_hindsight import filled_tracks, kept_hits
+from mmmot_ros.tracking.image_hindsight import filled_tracks, kept_tracks
 from mmmot_ros.tracking.joining import successors
 from mmmot_ros.tracking.lives import HIT, LOOK, Life, life_of
 from mmmot_ros.tracking.records import CAMERA_HINDSIGHT_INPUTS, HIDDEN, NOTE, TRACK, Update
@@ -29,7 +29,7 @@ class Hindsight:
 
     def _add(self, update: Update) -> None:
         if self._tracker.space is self._tracker.images:
-            self._in_image.append(kept_hits(update.table, len(self._in_image)))
+            self._in_image.append(kept_tracks(update.table, len(self._in_image)))
             return
         table, frame = update.table, len(self._frames)
         matched = np.flatnonzero(table["observation"] >= 0)

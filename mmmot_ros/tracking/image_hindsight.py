@@ -1,4 +1,4 @@
-"""Offline tracking in an image: report each sure track from its first box on, and fill its gaps."""
+"""Offline tracking in an image: keep the sure tracks, mend their gaps and smooth them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,10 +10,11 @@ from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.image_states import track_rectangles
 from mmmot_ros.tracking.records import VX
 
-_SURE, _MIN_SURE_HITS = 0.7, 3
+_SURE, _MIN_SURE_HITS = 0.8, 8
+_SMOOTHING = np.array([0.1, 0.25, 0.3, 0.25, 0.1])
 _KEPT = np.dtype(
     [
-        *((name, "i8") for name in ("frame", "id", "label", "row")),
+        *((name, "i8") for name in ("frame", "id", "label", "row", "bridged")),
         ("existence", "f8"),
         ("box", "f8", 4),
         ("velocity", "f8", 2),
@@ -22,10 +23,10 @@ _KEPT = np.dtype(
 )
 
 
-def kept_hits(table: Array, frame: int) -> Array:
-    """Return what is needed later of the tracks that were seen in a frame."""
-    rows = np.flatnonzero(table["row"] >= 0)
-    kept = np.empty(len(rows), _KEPT)
+def kept_tracks(table: Array, frame: int) -> Array:
+    """Return what is needed later of a frame's tracks."""
+    rows = np.flatnonzero((table["row"] >= 0) | (table["confirmed"] > 0))
+    kept = np.zeros(len(rows), _KEPT)
     kept["frame"], kept["box"] = frame, track_rectangles(table)[rows]
     kept["velocity"], kept["covariance"] = (
         table["mean"][rows, VX : VX + 2],
@@ -37,16 +38,13 @@ def kept_hits(table: Array, frame: int) -> Array:
 
 
 def filled_tracks(frames: Sequence[Array], classes: Classes) -> Iterator[Tracks]:
-    """Yield each frame's tracks, given the hits of all frames."""
-    hits = np.concatenate([own.view(np.uint8) for own in frames]).view(_KEPT)
-    hits = hits[np.argsort(hits["id"], kind="stable")]
-    lives = [hits[:0]]
-    for own in np.split(hits, np.flatnonzero(np.diff(hits["id"])) + 1):
-        if (own["existence"] > _SURE).sum() >= _MIN_SURE_HITS:
-            lives.append(
-                _filled(own[own["existence"] >= classes.table["min_existence"][own["label"]]])
-            )
-    table = np.concatenate(lives)
+    """Yield each frame's tracks, given what was kept of all frames."""
+    table = np.concatenate([own.view(np.uint8) for own in frames]).view(_KEPT)
+    table = table[np.argsort(table["id"], kind="stable")]
+    for life in np.split(table, np.flatnonzero(np.diff(table["id"])) + 1):
+        _revise(life)
+    likely = table["existence"] >= classes.table["min_existence"][table["label"]]
+    table = table[likely | (table["bridged"] > 0)]
     table = table[np.argsort(table["frame"], kind="stable")]
     for own in np.split(table, np.searchsorted(table["frame"], range(1, len(frames)))):
         yield Tracks(
@@ -62,12 +60,16 @@ def filled_tracks(frames: Sequence[Array], classes: Classes) -> Iterator[Tracks]
         )
 
 
-def _filled(hits: Array) -> Array:
-    if not len(hits):
-        return hits
-    frames = np.arange(hits["frame"][0], hits["frame"][-1] + 1)
-    life = hits[np.searchsorted(hits["frame"], frames, "right") - 1]
-    life["row"][life["frame"] != frames], life["frame"] = -1, frames
-    for i in range(4):
-        life["box"][:, i] = np.interp(frames, hits["frame"], hits["box"][:, i])
-    return life
+def _revise(life: Array) -> None:
+    """Bend each forecast towards the box that ended its gap, and judge the track as a whole."""
+    hits, boxes, existence = np.flatnonzero(life["row"] >= 0), life["box"], life["existence"]
+    if (existence[hits] > _SURE).sum() < _MIN_SURE_HITS:
+        existence[:] = 0
+        return
+    for start, end in np.column_stack([hits[:-1], hits[1:]])[np.diff(hits) > 1]:
+        jump, gap = boxes[end] - boxes[end - 1], slice(start + 1, end)
+        boxes[gap] += np.linspace(0, 1, end - start + 1)[1:-1, None] * jump
+        life["bridged"][gap] = True
+    if len(life) > 4:
+        for i in range(4):
+            boxes[2:-2, i] = np.convolve(boxes[:, i], _SMOOTHING, "valid")

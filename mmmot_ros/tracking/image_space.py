@@ -55,17 +55,16 @@ class ImageSpace(Space):
         """Forget how the camera moves."""
         self._view = np.zeros(1, VIEW)
 
-    def checked(self, scene: Scene) -> Scene:
-        """Return the scene with its pose as a warp, and its points as a depth image."""
+    def check(self, scene: Scene) -> None:
+        """Make the pose a warp, and the points a depth image."""
         if len(scene.cameras) > 1:
             raise InputError("tracking in the image takes one camera; use a tracker for each")
         depth = scene.cameras[0].depth if scene.cameras else None
-        return Scene(
+        scene.pose, scene.moving = (
             _STILL if scene.pose is None else _checked_warp(scene.pose),
             False,
-            scene.cameras,
-            _NO_DEPTH if depth is None else _checked_depth(depth),
         )
+        scene.points = _NO_DEPTH if depth is None else _checked_depth(depth)
 
     def observe(self, detections: ImageDetections, labels: Array, scene: Scene) -> Array:
         """Return the boxes with their inverse depths."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, Record, compiled
 from mmmot_ros.geometry.boxes import footprints_overlap
-from mmmot_ros.tracking.existence import count_hit, vote_label
+from mmmot_ros.tracking.existence import count_hit, count_outcomes, vote_label
 from mmmot_ros.tracking.neighbours import neighbours
 from mmmot_ros.tracking.records import (
     GLIMPSED,
@@ -28,6 +28,15 @@ _OVERLAP = 0.5  # of the narrowest side: two boxes this deep in each other are o
 def copy_tracks(tracks: Array) -> Array:
     """Copy a table. NumPy does that field by field, many times slower."""
     return tracks.copy()
+
+
+@compiled
+def take_matches(
+    tracks: Array, observations: Array, matches: Array, dt: float, moving: bool, rules: Array
+) -> None:
+    """Correct the matched tracks, and count every track's hit or miss."""
+    update_tracks(tracks, observations, matches, moving, rules)
+    count_outcomes(tracks, observations, matches, dt)
 
 
 @compiled

@@ -35,8 +35,7 @@ _PLACES = np.array(
 _INNER = 13  # the rest are tested only before a track is ended
 _HIDING = 0.3  # a place that hides an object this well counts as hidden
 _FREE, _MIN_FREE_RAYS = 0.6, 5  # the share and the number of rays that pass through a free place
-# What was doubtful in sight is mostly a bush or a wall, and is seldom found again.
-_FIRST_CHANCE, _DOUBT = 0.85, 3
+_FIRST_CHANCE = 0.85  # of the existence that a track had in sight
 _FADING = 8.0  # s
 _HOPELESS = 0.1
 _PARKED = 0.9  # m/s
@@ -58,7 +57,7 @@ def find_hidden(
         carried = track.time_lost < min(track.time_unseen, 0.3)  # by a camera
         known = track.hits >= rule.birth_hits and (track.confirmed or not rule.learned_existence)
         if not track.misses or carried or not known:
-            track.lurking = _FIRST_CHANCE * track.belief**_DOUBT
+            track.lurking = _FIRST_CHANCE * track.belief
             continue
         if not len(rays[0]):
             rays = nearest_returns(points, pose), points, pose

@@ -1,6 +1,6 @@
 """The structured arrays that the compiled parts of the tracker work on."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -230,7 +230,8 @@ NOTE = np.dtype(
 )
 
 
-class Update(NamedTuple):
+@dataclass(slots=True)
+class Update:
     """What one call of `Tracker.update` worked with."""
 
     dt: float  # 0 or less for a repeated or late frame

@@ -10,10 +10,10 @@ from mmmot_ros.tracking.records import EXPOSED, HIDDEN, STATE, TURN, VX, VY, YAW
 
 def report(table: Array, notes: Array | None, frame: int, classes: Classes, rules: Array) -> Tracks:
     """Return the tracks worth reporting. `frame` counts from 1."""
-    chosen, *columns = _columns(table, frame, classes.table, rules)
-    tracks = Tracks(*columns)
+    tracks = Tracks(*_columns(table, frame, classes.table, rules))
     tracks.labels = classes.names[tracks.labels]
     if notes is not None:
+        chosen = np.searchsorted(table["id"], tracks.ids)
         looked = notes["time_unlooked"][chosen] == 0
         tracks.image_boxes = np.where(looked[:, None], notes["rectangle"][chosen], np.nan)
         tracks.cameras = np.where(looked, notes["camera"][chosen], -1)
@@ -60,7 +60,7 @@ def reported_rows(tracks: Array, frame: int, classes: Array, rule: Record) -> tu
 
 @compiled
 def _columns(tracks: Array, frame: int, classes: Array, rules: Array) -> tuple[Array, ...]:
-    """Return the rows that are reported, and then their columns of Tracks."""
+    """Return the columns of Tracks."""
     chosen, ids, scores, labels, occluded, rows = reported_rows(tracks, frame, classes, rules[0])
     count = len(chosen)
     boxes, velocities, yaw_rates = np.empty((count, YAW + 1)), np.empty((count, 3)), np.empty(count)
@@ -81,4 +81,4 @@ def _columns(tracks: Array, frame: int, classes: Array, rules: Array) -> tuple[A
                 covariances[k, i, j] = covariances[k, j, i] = (
                     track.covariance[i, j] * scale[i] * scale[j]
                 )
-    return chosen, ids, boxes, velocities, yaw_rates, covariances, scores, labels, occluded, rows
+    return ids, boxes, velocities, yaw_rates, covariances, scores, labels, occluded, rows

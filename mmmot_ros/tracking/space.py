@@ -1,7 +1,8 @@
 """What the tracker's loop asks of a state model. There is one for 3D boxes and one for images."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.frame import Camera
@@ -9,7 +10,8 @@ from mmmot_ros.objects import Tracks
 from mmmot_ros.tracking.records import Update
 
 
-class Scene(NamedTuple):
+@dataclass(slots=True)
+class Scene:
     """What comes with a frame's detections."""
 
     pose: Any
@@ -30,8 +32,8 @@ class Space(Protocol):
     def reset(self) -> None:
         """Forget what was learned of the scene."""
 
-    def checked(self, scene: Scene) -> Scene:
-        """Return the scene in the form that the other steps take, or refuse it."""
+    def check(self, scene: Scene) -> None:
+        """Put the scene into the form that the other steps take, or refuse it."""
 
     def observe(self, detections: Any, labels: Array, scene: Scene) -> Array:
         """Return the detections as observations, each with its noise."""

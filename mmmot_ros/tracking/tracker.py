@@ -14,14 +14,13 @@ from mmmot_ros.objects import Detections, ImageDetections, Tracks
 from mmmot_ros.tracking.box_space import BoxSpace
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.cues import Cues
-from mmmot_ros.tracking.existence import believe, count_outcomes
+from mmmot_ros.tracking.existence import believe
 from mmmot_ros.tracking.image_space import ImageSpace
-from mmmot_ros.tracking.lifecycle import copy_tracks
+from mmmot_ros.tracking.lifecycle import copy_tracks, take_matches
 from mmmot_ros.tracking.matching import match_greedily, match_optimally
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import RULES, TRACK, Update
 from mmmot_ros.tracking.space import Scene, Space
-from mmmot_ros.tracking.states import update_tracks
 
 _JUMP_BACK = 1.0  # s
 AFRESH = 1e3  # s, the time step into a frame that has no predecessor
@@ -93,7 +92,7 @@ class Tracker:
             points: the LiDAR's cloud in the boxes' frame, which shows what is hidden.
         """
         space: Space = self.images if isinstance(detections, ImageDetections) else self.boxes
-        scene = space.checked(Scene(pose, moving, cameras, points))
+        space.check(scene := Scene(pose, moving, cameras, points))
         labels = np.fromiter(map(self.classes.__getitem__, detections.labels), np.int64)
         dt = self._time_step(stamp, space, scene.moving)
         tracks = copy_tracks(self.table)  # so that a refused frame leaves the tracker as it was
@@ -104,8 +103,7 @@ class Tracker:
             tracks["row"] = tracks["observation"] = -1
             return self._report(Update(dt, scene.pose, scene.moving, seen, tracks))
         matches = self._associate(tracks, seen, cues)
-        update_tracks(tracks, seen, matches, scene.moving, space.rules)
-        count_outcomes(tracks, seen, matches, dt)
+        take_matches(tracks, seen, matches, dt, scene.moving, space.rules)
         space.find_hidden(tracks, seen, dt, scene)
         tracks = space.renew(tracks, seen, matches, scene)
         update, logits = space.judge(Update(dt, scene.pose, scene.moving, seen, tracks), scene)

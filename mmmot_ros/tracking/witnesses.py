@@ -1,6 +1,7 @@
 """Camera detectors as witnesses: they confirm or doubt tracks, name them, and carry them on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,8 +34,8 @@ _BIRTH_LOGIT = 0.0
 _BOX = np.dtype([("rectangle", "f8", 4), ("label", "i8"), ("logit", "f8")])
 
 
-def check_cameras(cameras: Sequence[Camera]) -> None:
-    """Refuse cameras whose boxes cannot be used."""
+def any_detections(cameras: Sequence[Camera]) -> bool:
+    """Say whether a detector has looked through any camera, refusing what cannot be used."""
     for camera in cameras:
         if camera.detections is None:
             continue
@@ -44,6 +45,7 @@ def check_cameras(cameras: Sequence[Camera]) -> None:
         if len(camera.detections) > MAX_CAMERA_BOXES:
             raise InputError(f"camera {camera.name!r} has more than {MAX_CAMERA_BOXES} detections")
         checked_pose(camera.extrinsic)
+    return any(camera.detections is not None for camera in cameras)
 
 
 class Witnesses:
@@ -74,7 +76,7 @@ class Witnesses:
                 update = self._hear(index, camera, camera.detections, update, rules)
         logits = weigh_sightings(update.table, self.notes, *self._networks, self._classes.table)
         self._tracks = update.table
-        return update._replace(notes=self.notes), logits
+        return replace(update, notes=self.notes), logits
 
     def _repeats(self, name: str, found: ImageDetections) -> bool:
         """Say whether a camera gives the boxes that it gave before, as a frozen one does."""
@@ -107,7 +109,7 @@ class Witnesses:
                 views[kept],
                 matches[kept],
             )
-            update = update._replace(table=tracks)
+            update = replace(update, table=tracks)
         note_sightings(witness, index, tracks, self.notes, views, boxes, matches, classes)
         if not soundness_of(witness):
             return update
@@ -128,7 +130,7 @@ class Witnesses:
             notes, own = blank_notes(len(new)), tracks[-len(new) :]
             note_sightings(witness, index, own, notes, views, new, np.arange(len(new)), classes)
             self.notes = _joined(self.notes, notes)
-        return update._replace(table=tracks, observations=_joined(update.observations, lifted))
+        return replace(update, table=tracks, observations=_joined(update.observations, lifted))
 
     def _newcomers(self, lens: Lens, boxes: Array, matches: Array) -> Array:
         """Return the confident, whole boxes that no track explains."""
