@@ -71,6 +71,6 @@ if __name__ == "__main__":
     for bag, speed in (
         [("kitti_0001", float(sys.argv[1]))]
         if sys.argv[1:]
-        else [("kitti_0001", 1), ("kitti_0001", 2), ("kitti_0001", 8), ("lyft", 1)]
+        else [("kitti_0001", 1), ("kitti_0001", 2), ("kitti_0001", 4), ("lyft", 1)]
     ):
         replay(bag, speed)

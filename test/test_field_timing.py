@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.bags import read_messages
+from support.bags import detection_message, read_messages
 from support.faults import assert_same, changed, matrix_of, of_kind, restamped, without
+from support.scenes import car
 
 from mmmot_ros.geometry.poses import invert, planar_pose
 from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.definitions import bag_message as make
 from mmmot_ros.messages.headers import SECOND, stamp_of
-from mmmot_ros.messages.tracks import make_vector
+from mmmot_ros.messages.tracks import make_header, make_vector
 from mmmot_ros.simulation.drive import transforms
 
 MS = SECOND // 1000
@@ -119,6 +120,13 @@ def test_poses_may_come_as_odometry_alone(tracked, street, clean, footprint):
     assert not run.log
 
 
+def test_tf_wins_over_an_odometry_topic_on_another_clock(tracked, street, clean):
+    header = make_header(make, SECOND, "odom")
+    other = make("nav_msgs/msg/Odometry", header=header, child_frame_id="base_link")
+    run = tracked(street + [("/odom", time + MS, other) for _, time, _ in street])
+    np.testing.assert_array_equal(run.tracks[-1].boxes, clean.tracks[-1].boxes)
+
+
 def test_identities_hold_when_the_poses_begin_late(tracked, street, clean):
     run = tracked([r for r in street if r[0] != "/tf" or r[1] >= street[0][1] + 500 * MS])
     assert_same(run.tracks[-1], clean.tracks[-1])
@@ -197,3 +205,15 @@ def test_a_transform_that_is_not_a_number_costs_only_itself(tracked, street, cle
     run = tracked([*street, ("/tf", street[0][1] + 250 * MS, bad)])
     assert "refused a transform on /tf" in run.log
     np.testing.assert_array_equal(run.tracks[-1].boxes, clean.tracks[-1].boxes)
+
+
+def test_boxes_in_the_world_frame_stand_still_while_our_poses_come_and_go(tracked):
+    records = []
+    for n in range(40):
+        stamp = SECOND + 100 * n * MS
+        if n >= 5 and not 15 <= n < 32:
+            pose = planar_pose(100 + n, 50, 0, 0)
+            records.append(("/tf", stamp, transforms(stamp, "map", base_link=pose)))
+        records.append(("/boxes", stamp, detection_message(stamp, "map", [car(120, 55)])))
+    for tracks in tracked(records).tracks:
+        assert tracks.ids.tolist() == [0] and np.abs(tracks.velocities).max() < 0.2

@@ -55,8 +55,8 @@ class Decoder:
         place, world, config = bundle.place, self._world, self._config
         to_world = None
         if place.pose is not None:
-            source = place.world_frame, place.local_frame
-            to_world, self.mode = world.follow(bundle.time, place.to_world, source), ""
+            names = place.world_frame, place.local_frame
+            to_world, self.mode = world.follow(bundle.time, place.to_world, *names), ""
         place = place._replace(twist=world.twist_at(bundle.time))
         clouds = [part.message for part in bundle.clouds] + [bundle.message] * bundle.of_cloud
         riding = not any(is_fixed(frame_of(cloud), config) for cloud in clouds)
@@ -69,6 +69,7 @@ class Decoder:
                 planar_pose(centre[0], centre[1], centre[2], 0),
             )
             frame = replace(frame, mount=np.eye(4), pose=place.to_world @ shift)
+            self._world = World(self._matcher)
             return replace(bundle, place=place._replace(to_local=shift, twist=None)), frame
         if to_world is None:
             frame = self._estimated(frame, place)

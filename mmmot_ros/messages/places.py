@@ -93,6 +93,8 @@ class Places:
         """Return the vehicle's frame, the world's, and why odometry is lacking, if it is."""
         tree, config = self._tree, self._config
         known = tree.connected(sensor, config.base_frame)
+        if known and is_fixed(sensor, config):  # then the vehicle's pose is only a viewpoint
+            known = tree.lag(sensor, config.base_frame, stamp) <= _STALE_POSE
         body = config.base_frame if known else tree.rigid_root(sensor)
         world = (
             config.world_frame

@@ -88,7 +88,7 @@ class TransformTree:
         pose = _checked(parent, child, given.position, given.orientation)
         root = self.rigid_root(child)
         link = self._links.get(root)
-        if link and link.from_tf and abs(link.stamps[-1] - stamp) < _EXTRAPOLATION:
+        if link.from_tf if link else self.connected(parent, root):
             return
         if root != child:  # a frame has one parent, so the pose must be that of the topmost
             matrix = pose_from(pose[:3], pose[3:]) @ self.lookup(child, root, 0)

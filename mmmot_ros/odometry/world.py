@@ -33,6 +33,7 @@ class World:
         self._pose: Array | None = None
         self._stamp = -math.inf
         self._source: object = None
+        self._sensor = ""
         self._from_source = np.eye(4)
 
     def _predict(self, stamp: float) -> tuple[float, Array | None]:
@@ -47,9 +48,11 @@ class World:
         """Return the twist, unless time has jumped since it was measured."""
         return self.twist if -_JUMP_BACK <= stamp - self._stamp <= _LONGEST_STEP else None
 
-    def follow(self, stamp: float, measured: Array, source: object) -> Array:
-        """Return the pose that corresponds to one measured in the frame that `source` names."""
-        dt, expected = self._predict(stamp)
+    def follow(self, stamp: float, measured: Array, source: str, sensor: str) -> Array:
+        """Return the pose that corresponds to a sensor's, as measured in the frame `source`."""
+        if sensor != self._sensor and source == self._source:  # the same world, from elsewhere
+            self._pose = self.twist = None
+        (dt, expected), self._sensor = self._predict(stamp), sensor
         pose = self._from_source @ measured
         if dt <= 0 and source == self._source:
             return pose
