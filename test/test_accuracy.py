@@ -72,6 +72,23 @@ def test_on_other_detectors_boxes(
     assert report["pedestrian"]["HOTA"] > pedestrian
 
 
+def test_with_a_camera_detectors_boxes(data, tmp_path, profile):
+    options = "--camera-detections", data / "kitti_tracking/rrc", "--out", tmp_path
+    fitted = profile("pointrcnn", TRAINING)
+    mmmot("track", *inputs(data, "pointrcnn", VALIDATION), "--profile", fitted, *options)
+    report = scores(data / "kitti_tracking/training", tmp_path)["image boxes"]
+    assert report["car"]["HOTA"] > 86.5
+    assert report["pedestrian"]["HOTA"] > 57
+
+
+@pytest.mark.parametrize(("detector", "floor"), [("yolox", 70.0), ("train", 54.5)])
+def test_in_images(data, tmp_path, detector, floor):
+    root, half = data / "MOT17", ("--half", "second")
+    options = "--detections", root / detector, "--set", "images=none", "--out", tmp_path
+    mmmot("track", root, *half, *options)
+    assert scores(root, tmp_path, *half)["image boxes"]["pedestrian"]["HOTA"] > floor
+
+
 def test_the_95_percent_ellipses_hold_the_truth_about_as_often(data, profile):
     root, numbers = data / "kitti_tracking", list(map(int, VALIDATION.split(",")))
     pipeline = Pipeline(Config(detector="external", profile=profile("pointrcnn", TRAINING)))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 from support.commands import mmmot, refusal
 from support.kitti import FRAMES, objects, rectangle, text, write_kitti
 from support.scenes import assert_same, car
@@ -185,6 +186,25 @@ def test_every_layout_gives_the_same_refined_boxes(kitti, tmp_path):
     assert not np.array_equal(first, result())
     for layout in ("named", "challenge", "results", "frames"):
         np.testing.assert_allclose(result("--camera-detections", kitti / layout), first, atol=1e-3)
+
+
+def test_fitting_learns_the_camera_and_keeps_the_lidars_part(data, tmp_path):
+    root = data / "kitti_tracking"
+    inputs = (
+        root,
+        "--detections",
+        root / "pointrcnn",
+        "--poses",
+        root / "poses",
+        "--sequences",
+        "0,2",
+    )
+    mmmot("fit", *inputs, "--out", tmp_path / "alone.yaml")
+    mmmot("fit", *inputs, "--camera-detections", root / "rrc", "--out", tmp_path / "both.yaml")
+    alone, both = (yaml.safe_load((tmp_path / f"{n}.yaml").read_text()) for n in ("alone", "both"))
+    assert both["camera_labels"] == ["car", "pedestrian"]
+    assert "camera_vehicle_existence" in both.keys() - alone.keys()
+    assert {name: both[name] for name in alone} == alone
 
 
 def test_boxes_without_a_class_are_refused(kitti, tmp_path):

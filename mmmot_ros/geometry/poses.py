@@ -9,14 +9,30 @@ from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.errors import InputError
 
 
+def _matrix(name: str, values: Any, shape: tuple[int, int]) -> Array:
+    try:
+        matrix = np.array(values, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} must be a {shape[0]}x{shape[1]} array of numbers: {error}"
+        ) from error
+    if matrix.shape != shape:
+        raise InputError(f"{name} must have the shape {shape}, not {matrix.shape}")
+    return matrix
+
+
+def checked_warp(values: Any) -> Array:
+    """Return a caller's affine map from one image to the next as a float matrix."""
+    warp = _matrix("an image's warp", values, (2, 3))
+    (a, b, x), (c, d, y) = warp.tolist()
+    if not (0.1 < a * d - b * c < 10 and math.hypot(a, b, c, d, x, y) < 1e6):
+        raise InputError("a warp must be finite, and may not mirror or collapse the image")
+    return warp
+
+
 def checked_pose(values: Any) -> Array:
     """Return a caller's pose as a float matrix, refusing anything but a rigid transform."""
-    try:
-        pose = np.array(values, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"a pose must be a 4x4 array of numbers: {error}") from error
-    if pose.shape != (4, 4):
-        raise InputError(f"a pose must have the shape (4, 4), not {pose.shape}")
+    pose = _matrix("a pose", values, (4, 4))
     if not _is_rigid(pose):
         raise InputError("a pose must hold a rotation, a finite translation and the row 0 0 0 1")
     return pose

@@ -7,7 +7,7 @@ import numpy as np
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.geometry.rectangles import covered_share, overlap
 from mmmot_ros.tracking.existence import describe_evidence, evaluate
-from mmmot_ros.tracking.image_occlusion import choose_places
+from mmmot_ros.tracking.image_occlusion import SPREAD, choose_places
 from mmmot_ros.tracking.image_records import ASPECT, IMAGE_INPUTS, TALL
 from mmmot_ros.tracking.image_states import fill_rectangle, track_rectangles
 from mmmot_ros.tracking.records import EVIDENCE, VX, VY, X
@@ -96,6 +96,6 @@ def report_image_tracks(
         for i in range(2):
             velocities[k, i] = track.mean[VX + i]
             for j in range(2):
-                covariances[k, i, j] = track.covariance[i, j]
+                covariances[k, i, j] = SPREAD**2 * track.covariance[i, j]
     turns = np.zeros(count)
     return ids, boxes, velocities, turns, covariances, scores, labels, occluded, rows, hypotheses

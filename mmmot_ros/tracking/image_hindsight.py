@@ -7,6 +7,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.objects import Tracks
 from mmmot_ros.tracking.classes import Classes
+from mmmot_ros.tracking.image_occlusion import SPREAD
 from mmmot_ros.tracking.image_states import track_rectangles
 from mmmot_ros.tracking.records import VX
 
@@ -30,7 +31,7 @@ def kept_tracks(table: Array, frame: int) -> Array:
     kept["frame"], kept["box"] = frame, track_rectangles(table)[rows]
     kept["velocity"], kept["covariance"] = (
         table["mean"][rows, VX : VX + 2],
-        table["covariance"][rows, :2, :2],
+        SPREAD**2 * table["covariance"][rows, :2, :2],
     )
     for name in ("id", "label", "row", "existence"):
         kept[name] = table[name][rows]

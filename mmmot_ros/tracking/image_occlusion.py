@@ -13,6 +13,8 @@ from mmmot_ros.tracking.records import EXPOSED, HIDDEN, X, Y
 
 _DELETE, _SUPPRESS = 0.88, 1.06  # the forecast's depth, over the depth observed in its place
 _COVERED = 0.5
+#: A detector repeats its errors and people change course, so the filter is too sure by this much.
+SPREAD = 2.5
 _PLACES, _MIDDLE = 25, 12
 _APART = 0.55  # box widths between hypotheses, at most
 _UNBOXED = 0.1  # how likely something without a box is to hide a place
@@ -69,7 +71,7 @@ def choose_places(
     the share of that chance which the shifts cover.
     """
     track, width = tracks[n], boxes[n, 2] - boxes[n, 0]
-    spread = math.sqrt(track.covariance[X, X]) + 0.1 * width
+    spread = SPREAD * math.sqrt(track.covariance[X, X]) + 0.3 * width
     step = min(max(spread / 4, 0.1 * width), 0.4 * width)
     apart = min(spread, _APART * width)
     if not track.misses:

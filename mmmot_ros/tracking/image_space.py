@@ -6,6 +6,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
+from mmmot_ros.geometry.poses import checked_warp
 from mmmot_ros.objects import ImageDetections, Tracks
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.image_costs import image_pairs
@@ -61,7 +62,7 @@ class ImageSpace(Space):
             raise InputError("tracking in the image takes one camera; use a tracker for each")
         depth = scene.cameras[0].depth if scene.cameras else None
         scene.pose, scene.moving = (
-            _STILL if scene.pose is None else _checked_warp(scene.pose),
+            _STILL if scene.pose is None else checked_warp(scene.pose),
             False,
         )
         scene.points = _NO_DEPTH if depth is None else _checked_depth(depth)
@@ -117,19 +118,6 @@ class ImageSpace(Space):
         tracks = Tracks(*columns)
         tracks.labels, tracks.hypotheses = self._classes.names[tracks.labels], hypotheses
         return tracks
-
-
-def _checked_warp(values: Any) -> Array:
-    try:
-        warp = np.array(values, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"a warp must be a 2x3 array of numbers: {error}") from error
-    if warp.shape != (2, 3):
-        raise InputError(f"the pose of an image is a warp of the shape (2, 3), not {warp.shape}")
-    (a, b, x), (c, d, y) = warp.tolist()
-    if not (0.1 < a * d - b * c < 10 and abs(a) + abs(b) + abs(c) + abs(d) + abs(x) + abs(y) < 1e6):
-        raise InputError("a warp must be finite, and may not mirror or collapse the image")
-    return warp
 
 
 def _checked_depth(values: Any) -> Array:

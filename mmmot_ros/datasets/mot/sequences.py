@@ -56,7 +56,10 @@ def _number(folder: Path) -> int | None:
 def _clip(folder: Path, half: str | None) -> Clip:
     path = folder / "seqinfo.ini"
     lines = (line.partition("=") for line in read_text(path).split("\n")) if path.exists() else ()
-    info = {name.strip().lower(): value.strip() for name, _, value in lines}
+    info = {
+        name.strip().lower(): re.split(r"\s[#;]", value)[0].strip(" \t\"'")
+        for name, _, value in lines
+    }
 
     def number(name: str, highest: float) -> float | None:
         if name.lower() not in info:
