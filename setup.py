@@ -11,6 +11,7 @@ OPTIONAL = [
     "open3d>=0.18; sys_platform != 'linux' or platform_machine != 'x86_64'",
     "onnxruntime>=1.16",  # Autoware's detector, and exported networks
     "onnxscript>=0.2",  # mmmot export
+    "scikit-learn>=1.0",  # training the cues
     "trackeval>=1.3",  # scores
     "kiss-icp>=1.2.3",  # ego motion without odometry
     "distributed>=2023.1",  # --jobs and --cluster

@@ -71,7 +71,7 @@ class Perception:
 
     def follow(self, tracks: Tracks, stamp: float) -> None:
         """Learn how objects move, for cameras that fire before or after the scan."""
-        self._latest = tracks, stamp
+        self._latest = None if tracks.in_image else (tracks, stamp)
 
     def restart(self) -> None:
         """Forget the earlier frames."""

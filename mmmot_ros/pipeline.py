@@ -1,6 +1,10 @@
 """The whole algorithm, from a frame to tracks."""
 
+import pkgutil
 import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from mmmot_ros.config import Config
 from mmmot_ros.detection.finder import OwnDetector
@@ -11,8 +15,14 @@ from mmmot_ros.geometry.viewing import Viewer
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.perception import Perception
 from mmmot_ros.tracking.cues import Cues
+from mmmot_ros.tracking.hindsight import Hindsight
 from mmmot_ros.tracking.rehearsal import rehearse
 from mmmot_ros.tracking.tracker import Tracker
+
+if TYPE_CHECKING:
+    from mmmot_ros.association.association import Association
+
+_ASSOCIATION = "mmmot_ros.association.association:Association"
 
 
 class Pipeline:
@@ -27,27 +37,35 @@ class Pipeline:
         self.config = config = config or Config()
         self.tracker = Tracker(config)
         self.perception = Perception(config, detector)
+        self._association: Association | None = None
+        if config.association not in ("combined", "mahalanobis"):  # these load torch
+            self._association = pkgutil.resolve_name(_ASSOCIATION)(config)
         self._viewer = Viewer(config.camera_motion, config.depth_model)
         #: Those of the latest frame, in the LiDAR's frame. `Tracks.detection_indices` points here.
-        self.detections = Detections([], [], [])
+        self.detections: Any = Detections([], [], [])
         #: How long each stage took on the latest frame.
         self.seconds: dict[str, float] = {}
         self.warm_up()
 
     def process(self, frame: Frame) -> Tracks:
         """Return the tracks in the world frame or, without a pose, in the vehicle's."""
-        if frame.in_image:
-            return self._process_image(frame)
-        to_world, moving = checked_pose(frame.to_world), frame.pose is None
         start = time.perf_counter()
-        self.detections, cues = self.detect(frame)
+        if frame.in_image:
+            cameras = [self._viewer.complete(c) for c in frame.cameras if c.detections is not None]
+            frame, pose, cues = replace(frame, cameras=tuple(cameras)), cameras[0].warp, None
+            self.detections = cameras[0].detections
+        else:
+            pose = checked_pose(frame.to_world)
+            self.detections, cues = self.detect(frame)
+        if self._association is not None:
+            self.detections = self._association.look(frame, self.detections, self.tracker)
         detected = time.perf_counter()
         tracks = self.tracker.update(
             self.detections,
             frame.stamp,
-            to_world,
-            moving=moving,
-            cues=cues,
+            pose,
+            moving=frame.pose is None,
+            cues=self._association or cues,
             cameras=frame.cameras,
             points=frame.points,
         )
@@ -55,19 +73,15 @@ class Pipeline:
         self.perception.follow(tracks, frame.stamp)
         return tracks
 
-    def _process_image(self, frame: Frame) -> Tracks:
-        """Track one camera's boxes in its image."""
-        start = time.perf_counter()
-        cameras = [self._viewer.complete(c) for c in frame.cameras if c.detections is not None]
-        camera, viewed = cameras[0], time.perf_counter()
-        assert camera.detections is not None
-        tracks = self.tracker.update(camera.detections, frame.stamp, camera.warp, cameras=cameras)
-        self.seconds = {"detect": viewed - start, "track": time.perf_counter() - viewed}
-        return tracks
-
     def detect(self, frame: Frame) -> tuple[Detections, Cues | None]:
         """Return the frame's own detections or else the detector's, fused, with their cues."""
         return self.perception.perceive(frame)
+
+    def hindsight(self) -> Callable[[], Iterable[Tracks]]:
+        """Return a function that gives the offline tracks of the frames from now until its call."""
+        tracks = Hindsight(self.tracker).tracks
+        revised = iter if self._association is None else self._association.revision()
+        return lambda: revised(tracks())
 
     def warm_up(self) -> None:
         """Take every path once on the calling thread, so that no real frame waits. Then restart."""
@@ -92,3 +106,5 @@ class Pipeline:
         self.tracker = Tracker(self.config, self.tracker.profile)
         self._viewer.restart()
         self.perception.restart()
+        if self._association is not None:
+            self._association.restart()

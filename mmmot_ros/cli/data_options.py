@@ -25,7 +25,8 @@ def add_sequences(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_half(parser: argparse.ArgumentParser) -> None:
+def add_half(parser: argparse.ArgumentParser) -> None:
+    """Add the choice between the training and the validation frames."""
     parser.add_argument(
         "--half", choices=("first", "second"), help="of each MOTChallenge sequence; default: both"
     )
@@ -34,7 +35,7 @@ def _add_half(parser: argparse.ArgumentParser) -> None:
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     """Add the inputs of `track` and `fit`."""
     add_sequences(parser)
-    _add_half(parser)
+    add_half(parser)
     parser.add_argument(
         "inputs",
         type=Path,
@@ -64,7 +65,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
 def add_scored(parser: argparse.ArgumentParser) -> None:
     """Add the labels and results of `eval`."""
     add_sequences(parser)
-    _add_half(parser)
+    add_half(parser)
     parser.add_argument(
         "input",
         type=Path,

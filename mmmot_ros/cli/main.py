@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from mmmot_ros.cli.data_options import add_inputs, add_scored, add_sequences, count
+from mmmot_ros.cli.data_options import add_half, add_inputs, add_scored, add_sequences, count
 from mmmot_ros.errors import MmmotError, missing_library
 from mmmot_ros.memory import keep_freed_memory
 
@@ -72,15 +72,17 @@ def make_parser() -> argparse.ArgumentParser:
     )
     doctor.add_argument("--seconds", type=count, help="how much to examine; default: 20, live 5")
 
-    train = command("train", "Train a model on labelled scans.")
+    train = command("train", "Train a model on labelled data.")
     add_sequences(train)
-    train.add_argument("part", choices=("detector", "fusion"))
+    add_half(train)
+    parts = "detector", "fusion", "appearance", "switcher", "transmot", "dman"
+    train.add_argument("part", choices=parts)
     train.add_argument(
         "inputs",
         type=Path,
         nargs="*",
         metavar="INPUT",
-        help="a KITTI or nuScenes folder, or a recording with a labels.csv; none: simulation alone",
+        help="a KITTI, nuScenes or MOTChallenge folder, or a recording with a labels.csv",
     )
     train.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model to write")
     train.add_argument("--steps", type=count, help="default: as for the shipped model")
@@ -92,6 +94,9 @@ def make_parser() -> argparse.ArgumentParser:
         type=Path,
         metavar="FILE",
         help="a detector that finds the parked vehicles which the labels lack",
+    )
+    train.add_argument(
+        "--without", action="append", default=[], metavar="PART", help="of a cue, to ablate it"
     )
     train.add_argument("--seed", type=int, default=0)
 

@@ -16,7 +16,6 @@ from mmmot_ros.drawing.video import video_writer
 from mmmot_ros.errors import InputError
 from mmmot_ros.files import INCOMPLETE, is_incomplete, resulting
 from mmmot_ros.pipeline import Pipeline
-from mmmot_ros.tracking.hindsight import Hindsight
 
 
 def check_sources(dataset: Dataset, folder: Path) -> None:
@@ -87,7 +86,7 @@ class Tracking:
     def _tracked(self, name: str, progress: "tqdm[Any]") -> Tracked:
         dataset, pipeline, before = self._dataset, self._pipeline, self.frames
         pipeline.restart()
-        hindsight = Hindsight(pipeline.tracker) if self._offline else None
+        hindsight = pipeline.hindsight() if self._offline else None
         try:
             for step in dataset.steps(name) if self._quiet else _read_ahead(dataset.steps(name)):
                 if self._failures:
@@ -102,7 +101,7 @@ class Tracking:
                 raise
             self._failures.append(error)
         if hindsight is not None and self.frames > before:  # the frames are read again, not kept
-            for tracks, step in zip(hindsight.tracks(), dataset.steps(name), strict=False):
+            for tracks, step in zip(hindsight(), dataset.steps(name), strict=False):
                 yield step, tracks
 
 

@@ -33,25 +33,25 @@ class _Block(nn.Module):
 
 
 class ImageNetwork(nn.Module):
-    """ResNet-18 up to its third stage."""
+    """The first blocks of ResNet-18, of which each stage has two."""
 
-    def __init__(self) -> None:
+    def __init__(self, blocks: int = 6) -> None:
         super().__init__()
         widths = (64, 64, 64, 128, 128, 256, IMAGE_FEATURES)
         self.stem = convolution(3, 64, stride=2, size=7)
         self.pool = nn.MaxPool2d(3, 2, 1)
-        self.blocks = nn.Sequential(*map(_Block, widths, widths[1:]))
+        self.blocks = nn.Sequential(*map(_Block, widths, widths[1 : blocks + 1]))
         self.mean: Tensor
         self.register_buffer("mean", torch.tensor([123.7, 116.3, 103.5]), persistent=False)
 
     def feature_map(self, images: Tensor) -> Tensor:
-        """Turn (N, height, width, 3) BGR bytes into (N, IMAGE_FEATURES, rows, columns)."""
+        """Turn (N, height, width, 3) BGR bytes into (N, channels, rows, columns)."""
         rgb = (images.to(self.mean.dtype).flip(3) - self.mean) / 57.6  # ImageNet's statistics
-        return self.blocks(self.pool(self.stem(rgb.permute(0, 3, 1, 2))).relu_()).float()
+        return self.blocks(self.pool(self.stem(rgb.permute(0, 3, 1, 2))).relu_())
 
     def forward(self, crops: Tensor) -> tuple[Tensor]:
         """Return the (N, IMAGE_FEATURES) features of crops."""
-        return (self.feature_map(crops).mean((2, 3)),)
+        return (self.feature_map(crops).float().mean((2, 3)),)
 
 
 class _WholeImage(nn.Module):
@@ -62,7 +62,7 @@ class _WholeImage(nn.Module):
         self.network = network
 
     def forward(self, image: Tensor, rectangles: Tensor) -> tuple[Tensor]:
-        features = self.network.feature_map(image)
+        features = self.network.feature_map(image).float()
         steps = (torch.arange(_SAMPLES, device=image.device)[:, None] + 0.5) / _SAMPLES
         x, y = torch.lerp(rectangles[:, None, :2], rectangles[:, None, 2:], steps).unbind(2)
         x = (2 * x / _STRIDE + 1) / features.shape[3] - 1

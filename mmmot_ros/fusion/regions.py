@@ -33,12 +33,14 @@ class Regions(NamedTuple):
     views: Array
 
 
-def find_regions(
-    cameras: Sequence[Camera], detections: Detections, mount: Array, velocities: Array | None = None
-) -> Regions:
-    """Return the regions of the best detections. Each moves on to the time of the image."""
-    boxes, scores = detections.boxes, detections.scores
-    rectangles = np.zeros((len(cameras), len(boxes), 4))
+def best_views(
+    cameras: Sequence[Camera], boxes: Array, velocities: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """Return the boxes' rectangles and visible shares by camera, and each box's best camera or -1.
+
+    The first two end in a row of zeros for that -1. Each box moves on to the time of the image.
+    """
+    rectangles = np.zeros((len(cameras) + 1, len(boxes), 4))
     shares = np.zeros((len(cameras) + 1, len(boxes)))
     for n, camera in enumerate(cameras):
         moved = boxes.copy()
@@ -46,9 +48,18 @@ def find_regions(
             moved[:, :3] += velocities * camera.delay
         rectangles[n], shares[n] = project_boxes(camera, moved)
         shares[n] *= (rectangles[n, :, 2:] - rectangles[n, :, :2]).min(1) >= _MIN_SIDE
-    shown = np.flatnonzero(shares.max(0) >= _MIN_SHARE)
+    return rectangles, shares, np.where(shares.max(0) >= _MIN_SHARE, shares.argmax(0), -1)
+
+
+def find_regions(
+    cameras: Sequence[Camera], detections: Detections, mount: Array, velocities: Array | None = None
+) -> Regions:
+    """Return the regions of the best detections."""
+    boxes, scores = detections.boxes, detections.scores
+    rectangles, shares, best = best_views(cameras, boxes, velocities)
+    shown = np.flatnonzero(best >= 0)
     rows = shown[np.argsort(-scores[shown], kind="stable")][:MAX_REGIONS]
-    own = shares.argmax(0)[rows]
+    own = best[rows]
 
     views = np.zeros((len(rows), VIEW_FEATURES), np.float32)
     ranges = np.hypot(boxes[:, 0], boxes[:, 1])
@@ -62,7 +73,7 @@ def find_regions(
 
     chosen, crops = widened(chosen), np.empty((len(rows), CROP, CROP, 3), np.uint8)
     for crop, n, rectangle in zip(crops, own, chosen, strict=True):
-        crop[:] = roi_align(np.asarray(cameras[n].image), rectangle, CROP)
+        crop[:] = roi_align(np.asarray(cameras[n].image), rectangle, (CROP, CROP))
     clear = np.array([cv2.meanStdDev(crop)[1].max() >= _MIN_CONTRAST for crop in crops], bool)
     return Regions(rows[clear], own[clear], chosen[clear], crops[clear], views[clear])
 
@@ -80,15 +91,15 @@ def widened(rectangles: Array, margin: float = _MARGIN) -> Array:
     return rectangles + np.concatenate([-added, added], axis=-1)
 
 
-def roi_align(image: Array, rectangle: Array, side: int) -> Array:
-    """Return a square in which each pixel is the mean of four bilinear samples of a rectangle."""
-    left, top, right, bottom = rectangle
-    dx, dy = (right - left) / (2 * side), (bottom - top) / (2 * side)
+def roi_align(image: Array, rectangle: Array, size: tuple[int, int]) -> Array:
+    """Return a rectangle at a width and height, each pixel the mean of four bilinear samples."""
+    (left, top, right, bottom), (width, height) = rectangle, size
+    dx, dy = (right - left) / (2 * width), (bottom - top) / (2 * height)
     samples = cv2.warpAffine(
         image,
         np.array([[dx, 0, left + dx / 2], [0, dy, top + dy / 2]]),
-        (2 * side, 2 * side),
+        (2 * width, 2 * height),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return cv2.resize(samples, (side, side))
+    return cv2.resize(samples, size)

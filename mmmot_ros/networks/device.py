@@ -58,6 +58,10 @@ class Device:
         """Return a tensor as a float32 array."""
         return tensor.float().cpu().numpy()
 
+    def mixed_precision(self) -> torch.autocast:
+        """Return the context in which to train here."""
+        return torch.autocast(self.torch.type, torch.bfloat16, self.dtype != torch.float32)
+
     def freeze(self, network: nn.Module) -> None:
         """Move a network here for inference."""
         fold_normalisation(network)

@@ -12,9 +12,15 @@ class TrackingSettings:
     profile: str = setting("", "A file from `mmmot fit`. Empty: the general profile.")
     association: str = setting(
         "combined",
-        "`combined` adds the learned feature distance and birth where there is a cloud. "
-        "`mahalanobis` uses the boxes alone, and no camera.",
-        choices=("combined", "mahalanobis"),
+        "`combined` adds the learned feature distance and birth, given a cloud or an image. "
+        "`mahalanobis` uses the boxes alone. The rest are [further papers' cues](cues.md).",
+        choices=("combined", "mahalanobis", "switcher", "transmot", "dman"),
+    )
+    association_model: str = setting(
+        "", "Those cues' weights, from `mmmot train`. Empty: the shipped ones."
+    )
+    bridging: bool = setting(
+        False, "With `switcher` or `dman`: a followed box stands in for a missing detection."
     )
     matching: str = setting(
         "optimal",

@@ -47,6 +47,7 @@ def image_pairs(
             pair.cost = -evaluate(inputs[k], network, hidden) - _REWARD
         else:
             pair.cost = _plain_cost(tracks[n], observations[m], shared, rule)
+        pair.plain, pair.leftover = pair.cost, np.inf
     return pairs, inputs
 
 

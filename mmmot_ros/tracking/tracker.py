@@ -13,7 +13,7 @@ from mmmot_ros.frame import Camera
 from mmmot_ros.objects import Detections, ImageDetections, Tracks
 from mmmot_ros.tracking.box_space import BoxSpace
 from mmmot_ros.tracking.classes import Classes
-from mmmot_ros.tracking.cues import Cues
+from mmmot_ros.tracking.cues import Cues, apply_cues
 from mmmot_ros.tracking.existence import believe
 from mmmot_ros.tracking.image_space import ImageSpace
 from mmmot_ros.tracking.lifecycle import copy_tracks, take_matches
@@ -118,8 +118,7 @@ class Tracker:
         """Return each track's observation, or -1."""
         pairs = self.space.pairs(tracks, seen, 0.0 if cues is None else cues.reach)
         if cues is not None:
-            ids, rows = tracks["id"][pairs["track"]], seen["row"][pairs["observation"]]
-            pairs["cost"] = cues.costs(ids, rows, pairs["cost"])
+            apply_cues(cues, pairs, tracks, seen)
         return self._match(pairs, len(tracks), len(seen))
 
     def _report(self, update: Update) -> Tracks:

@@ -59,7 +59,7 @@ def train_detector(
     ) as progress:
         while optimiser.step < steps:
             crops = [sampler.draw() for _ in range(_BATCH)]
-            with torch.autocast(device.torch.type, torch.bfloat16, device.dtype != torch.float32):
+            with device.mixed_precision():
                 losses = detector_losses(networks, crops, rng, device.torch)
             optimiser.minimise(torch.stack(list(losses.values())).sum())
             totals.update({"steps": 1} | {name: loss.item() for name, loss in losses.items()})

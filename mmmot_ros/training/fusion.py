@@ -20,7 +20,8 @@ from mmmot_ros.simulation.drive import simulate_drive
 from mmmot_ros.training.fusion_heads import fit_heads
 from mmmot_ros.training.fusion_samples import collect_samples
 from mmmot_ros.training.images import BACKBONE, adapt_images, pretrained_images
-from mmmot_ros.training.patches import Patches, Picture, pictures_of
+from mmmot_ros.training.patches import Patches
+from mmmot_ros.training.pictures import Picture, pictures_of
 
 STEPS = 1500
 _STEPS_PER_SIMULATED_DRIVE, _SIMULATED_FRAMES, _SIMULATED_WEIGHT = 150, 6, 0.5
@@ -58,9 +59,9 @@ def train_fusion(
 
     if not whole:  # on whole images the network stays frozen, as in the paper
         patches = Patches(rng, tqdm(weighted(), "cutting images", unit=" drives"))
-        if not patches.has_objects:
+        if not patches.identities:
             raise InputError(_LACKING)
-        losses["images"] = round(adapt_images(images, patches, device, steps), 3)
+        losses["images"] = adapt_images(images, patches, device, steps)
 
     describer = Describer(copy.deepcopy(images), whole, device, "")
     every = tqdm([*drives(), *map(iter, simulated)], "detecting", unit=" drives")

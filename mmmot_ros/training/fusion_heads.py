@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from tqdm import trange
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.fusion.network import FusionHeads, paired
 from mmmot_ros.fusion.regions import DIRECTIONS
+from mmmot_ros.training.descent import descend
 from mmmot_ros.training.fusion_samples import REAL, UNKNOWN, Samples
 
 _BATCH, _RATE, _DECAY = 256, 2e-3, 0.3
@@ -93,22 +93,8 @@ def fit_heads(
     losses = _Losses(rng, heads, samples)
 
     def stage(name: str, trained: list[nn.Module], loss: Callable[[], Tensor], count: int) -> float:
-        heads.eval().requires_grad_(False)
-        group = nn.ModuleList(trained).train().requires_grad_(True)
-        optimiser = torch.optim.AdamW(group.parameters(), weight_decay=_DECAY, fused=True)
-        # Wide layers need the paper's lower rate.
-        rate = _RATE if heads.sizes.fused < 1000 else _RATE / 2
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, count + 20, pct_start=0.1)
-        mean = 0.0
-        for step in trange(count, desc=name, unit="step", mininterval=5):
-            value = loss()
-            optimiser.zero_grad()
-            value.backward()
-            optimiser.step()
-            schedule.step()
-            mean += (value.item() - mean) / min(step + 1, 50)
-        heads.eval()
-        return round(mean, 3)
+        rate = _RATE if heads.sizes.fused < 1000 else _RATE / 2  # the paper's, for its widths
+        return descend(name, heads, trained, loss, count, rate, _DECAY)
 
     # Birth also takes part in the first stage, or G1 would drop what tells real from false.
     first = [heads.fuser, heads.compare, heads.judge]

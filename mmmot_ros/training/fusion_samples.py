@@ -120,21 +120,26 @@ def _detect(rng: np.random.Generator, frame: Frame, truth: Truth, finder: Finder
     return finder.find(thinned, finder.digest)
 
 
+def judge_detections(detections: Detections, truth: Truth) -> tuple[Array, Array]:
+    """Return each detection's identity or -1, and whether it is known to be false."""
+    boxes, vehicle = detections.boxes, np.isin(detections.labels, VEHICLES)[:, None]
+    distances = np.linalg.norm(boxes[:, None, :2] - truth.boxes[None, :, :2], axis=2)
+    people = np.isin(truth.labels, ("pedestrian", "cyclist"))
+    alike, reach = (
+        np.where(vehicle, np.isin(truth.labels, VEHICLES), people),
+        np.where(vehicle, 2.0, 0.8),
+    )
+    nearest = np.column_stack([reach, np.where(alike, distances, np.inf)]).argmin(1)
+    # Next to a labelled object of any kind, a wrong box shows the camera something real.
+    false = labelled_area(truth, boxes[:, :3].copy()) & (distances > 1.5 * reach).all(1)
+    return np.concatenate([[-1], truth.ids])[nearest], false
+
+
 def _describe(
     rng: np.random.Generator, frame: Frame, truth: Truth, found: Found, describer: Describer
 ) -> Rows:
     boxes, vehicle = found.detections.boxes, np.isin(found.detections.labels, VEHICLES)
-    distances = np.linalg.norm(boxes[:, None, :2] - truth.boxes[None, :, :2], axis=2)
-    alike = np.where(
-        vehicle[:, None],
-        np.isin(truth.labels, VEHICLES),
-        np.isin(truth.labels, ("pedestrian", "cyclist")),
-    )
-    reach = np.where(vehicle, 2.0, 0.8)[:, None]
-    nearest = np.column_stack([reach, np.where(alike, distances, np.inf)]).argmin(1)
-    ids = np.concatenate([[-1], truth.ids])[nearest]
-    # Next to a labelled object of any kind, a wrong box shows the camera something real.
-    false = labelled_area(truth, boxes[:, :3].copy()) & (distances > 1.5 * reach).all(1)
+    ids, false = judge_detections(found.detections, truth)
 
     cameras = [_shaken(rng, camera) for camera in frame.cameras if camera.image is not None]
     regions = find_regions(cameras, found.detections, frame.mount)

@@ -2,22 +2,26 @@
 
 import re
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
-from tqdm import trange
 
+from mmmot_ros.arrays import Array
 from mmmot_ros.errors import ModelError, optional_import
 from mmmot_ros.fusion.images import IMAGE_FEATURES, ImageNetwork
+from mmmot_ros.fusion.regions import CROP
 from mmmot_ros.networks.device import Device
+from mmmot_ros.training.descent import descend
 from mmmot_ros.training.patches import Patches
+from mmmot_ros.training.pictures import BACKGROUND
 
 BACKBONE = "timm/resnet18.a1_in1k"
 _PAIRS, _BACKGROUND, _RATE, _TEMPERATURE = 16, 32, 1e-3, 0.15
 
 
-def pretrained_images() -> ImageNetwork:
+def pretrained_images(blocks: int = 6) -> ImageNetwork:
     """Return the image network with ImageNet weights from the Hugging Face hub."""
     hub = optional_import("huggingface_hub", "training the fusion")
     names = {
@@ -45,33 +49,36 @@ def pretrained_images() -> ImageNetwork:
             for old, new in names.items():
                 name = re.sub(old, new, name)
             weights[name] = tensor
-    network = ImageNetwork()
-    network.load_state_dict(weights)
+    network = ImageNetwork(blocks)
+    network.load_state_dict({name: weights[name] for name in network.state_dict()})
     return network
+
+
+def _batch(patches: Patches) -> tuple[Array, Array]:
+    """Return crops and their kinds: two views each of some objects, then background."""
+    pairs, size = patches.pairs(_PAIRS), (CROP, CROP)
+    crops = [patches.shaken(patch, pair.light, size) for pair in pairs for patch in pair.patches]
+    crops += [patches.shaken(own, patches.light(), size) for own in patches.background(_BACKGROUND)]
+    kinds = np.repeat([pair.kind for pair in pairs], 2)
+    return np.array(crops), np.pad(kinds, (0, len(crops) - len(kinds)), constant_values=BACKGROUND)
 
 
 def adapt_images(network: ImageNetwork, patches: Patches, device: Device, steps: int) -> float:
     """Teach the last two stages to name a crop, and to know an object again. Returns the loss."""
     head = nn.Linear(IMAGE_FEATURES, 3 + 64).to(device.torch)
     network.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    network.eval().requires_grad_(False)
-    trained = network.blocks[2:].train().requires_grad_(True)
-    optimiser = torch.optim.AdamW([*trained.parameters(), *head.parameters()], fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, steps + 2, pct_start=0.1)
-    partners, mean = torch.arange(2 * _PAIRS, device=device.torch) ^ 1, 0.0
-    for step in trange(steps, desc="adapting the image network", unit="step", mininterval=5):
-        crops, kinds = map(device.put, patches.draw(_PAIRS, _BACKGROUND))
-        with torch.autocast(device.torch.type, torch.bfloat16, device.dtype != torch.float32):
+    partners = torch.arange(2 * _PAIRS, device=device.torch) ^ 1
+
+    def loss() -> Tensor:
+        crops, kinds = map(device.put, _batch(patches))
+        with device.mixed_precision():
             (features,) = network(crops)
         out = head(functional.layer_norm(features, (IMAGE_FEATURES,)))
         looks = functional.normalize(out[: 2 * _PAIRS, 3:])
         alike = (looks @ looks.T / _TEMPERATURE).fill_diagonal_(-1e3)
-        loss = functional.cross_entropy(out[:, :3], kinds, label_smoothing=0.05)
-        loss = loss + 0.3 * functional.cross_entropy(alike, partners)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-        mean += (loss.item() - mean) / min(step + 1, 50)
-    network.eval().cpu()
+        named = functional.cross_entropy(out[:, :3], kinds, label_smoothing=0.05)
+        return named + 0.3 * functional.cross_entropy(alike, partners)
+
+    mean = descend("image network", network, [network.blocks[2:], head], loss, steps, _RATE)
+    network.cpu()
     return mean

@@ -1,0 +1,1 @@
+"""Three papers' matching cues, on one image backbone, one history and one interface."""

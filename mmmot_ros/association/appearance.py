@@ -1,0 +1,86 @@
+"""The image backbone that the cues share, with its embedding and its judge of crops."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.association.sight import Places, Sight
+from mmmot_ros.fusion.images import ImageNetwork
+from mmmot_ros.fusion.regions import widened
+from mmmot_ros.networks.device import Device
+from mmmot_ros.networks.stages import Port, Stage
+
+SIZE = (32, 64)  # of a crop, in pixels
+ROWS, COLUMNS, CHANNELS = 8, 4, 64  # of its feature map
+EMBEDDING = 64
+MAX_CROPS = 128
+_MIN_SCORE = 0.05
+
+
+class Appearance(nn.Module):
+    """ResNet-18 up to its second stage."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = ImageNetwork(blocks=4)
+        self.narrow = nn.Sequential(
+            nn.Conv2d(128, CHANNELS, 1, bias=False), nn.BatchNorm2d(CHANNELS)
+        )
+        self.embed = nn.Sequential(
+            nn.Linear(4 * CHANNELS, EMBEDDING, bias=False), nn.BatchNorm1d(EMBEDDING)
+        )
+        self.quality = nn.Sequential(
+            nn.Linear(ROWS * COLUMNS * CHANNELS, 16), nn.ReLU(), nn.Linear(16, 1)
+        )
+
+    def feature_map(self, crops: Tensor) -> Tensor:
+        """Return (N, CHANNELS, rows, columns) for BGR crops of any size."""
+        return self.narrow(self.backbone.feature_map(crops))
+
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return feature maps, embeddings of unit length, and the logits of being a good crop."""
+        maps = self.feature_map(crops)
+        # The middle columns hold the object, and four stripes keep head, shirt and legs apart.
+        stripes = maps[..., 1:3].reshape(-1, CHANNELS, 4, 4).mean(3).flatten(1)
+        embeddings = functional.normalize(self.embed(stripes).float())
+        return maps.float(), embeddings, self.quality(maps.flatten(1)).float()[:, 0]
+
+
+class Looks(NamedTuple):
+    """A frame's detections. Features are zero where `shown` is false."""
+
+    stamp: float
+    places: Places
+    scores: Array
+    shown: Array
+    maps: Array
+    embeddings: Array
+    qualities: Array
+
+
+class Onlooker:
+    """Describes each frame's detections, once."""
+
+    def __init__(self, network: Appearance, device: Device) -> None:
+        crops = Port("crops", np.zeros((4, SIZE[1], SIZE[0], 3), np.uint8), MAX_CROPS)
+        outputs = "maps", "embeddings", "qualities"
+        self._run = device.prepare(Stage("appearance", network, (crops,), outputs, ""))
+
+    def __call__(self, sight: Sight, boxes: Array, scores: Array) -> Looks:
+        """Return the looks of the best boxes that a camera shows."""
+        places, count = sight.of_boxes(boxes), len(boxes)
+        rows = np.flatnonzero((places.cameras >= 0) & (scores >= _MIN_SCORE))
+        rows = rows[np.argsort(-scores[rows], kind="stable")][:MAX_CROPS]
+        shown, qualities = np.zeros(count, bool), np.zeros(count, np.float32)
+        maps = np.zeros((count, CHANNELS, ROWS, COLUMNS), np.float32)
+        embeddings = np.zeros((count, EMBEDDING), np.float32)
+        if len(rows):
+            own = places.at(rows)
+            crops = sight.crops(own, widened(own.rectangles), SIZE)
+            maps[rows], embeddings[rows], logits = (part[: len(rows)] for part in self._run(crops))
+            shown[rows], qualities[rows] = True, torch.from_numpy(logits).sigmoid().numpy()
+        return Looks(sight.frame.stamp, places, scores, shown, maps, embeddings, qualities)

@@ -1,0 +1,64 @@
+"""DMAN's dual matching attention networks (Zhu et al. 2018)."""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mmmot_ros.association.appearance import CHANNELS, COLUMNS, ROWS
+
+STEPS = 8  # T
+_WIDTH, _MEMORY = 48, 24
+_SHARPNESS = 8.0  # lets attention between unit vectors be selective
+
+
+class SpatialAttention(nn.Module):
+    """Compares two crops on the places that both show."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.adapt = nn.Sequential(nn.Linear(CHANNELS, CHANNELS))
+        self.theta = nn.Parameter(torch.full((ROWS * COLUMNS,), 1 / (ROWS * COLUMNS)))
+        self.combine = nn.Sequential(nn.Dropout(0.1), nn.Linear(2 * CHANNELS, _WIDTH), nn.ReLU())
+        self.verify = nn.Linear(_WIDTH, 1)
+
+    def forward(
+        self, first: Tensor, second: Tensor, attending: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return x^c and both attended features, for (..., CHANNELS, ROWS, COLUMNS) maps."""
+        a, b = (functional.normalize(self.adapt(x.flatten(-2).mT), dim=-1) for x in (first, second))
+        similarity, theta = a @ b.mT, self.theta * _SHARPNESS * attending
+        a, b = (
+            functional.normalize(((own @ theta).softmax(-1)[..., None] * x).sum(-2), dim=-1)
+            * _SHARPNESS
+            for own, x in ((similarity, a), (similarity.mT, b))
+        )
+        return self.combine(torch.cat([(a - b).abs(), a * b], dim=-1)), a, b
+
+
+class TemporalAttention(nn.Module):
+    """Weighs a track's crops, so that one of another person does not decide."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.memory = nn.LSTM(_WIDTH, _MEMORY, batch_first=True, bidirectional=True)
+        self.theta, self.verify = nn.Linear(2 * _MEMORY, 1), nn.Linear(2 * _MEMORY, 1)
+
+    def forward(self, combined: Tensor, attending: bool) -> Tensor:
+        """Return the logit of a match, from (N, STEPS, width) comparisons."""
+        states = self.memory(combined)[0]
+        return self.verify(((self.theta(states) * attending).softmax(1) * states).sum(1))[:, 0]
+
+
+class DualAttention(nn.Module):
+    """Both networks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.spatial, self.temporal = SpatialAttention(), TemporalAttention()
+
+    def forward(self, tracks: Tensor, found: Tensor, without: Collection[str]) -> Tensor:
+        """Return the logit that each (N, ...) map continues its (N, STEPS, ...) maps."""
+        combined = self.spatial(tracks, found[:, None], "spatial_attention" not in without)[0]
+        return self.temporal(combined, "temporal_attention" not in without)

@@ -1,0 +1,64 @@
+"""What the cues remember of each track."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.association.appearance import Looks
+
+_KEPT = 100  # crops
+
+
+class Sighting(NamedTuple):
+    """One detection of a track."""
+
+    frame: int
+    stamp: float
+    plot: Array
+    score: float
+    embedding: Array
+    quality: float
+    map: Array
+
+
+@dataclass
+class Target:
+    """One track."""
+
+    recent: deque[Sighting] = field(default_factory=lambda: deque(maxlen=8))
+    crops: deque[Sighting] = field(default_factory=lambda: deque(maxlen=_KEPT))  # those with images
+    tracked: bool = True  # whether a single-object tracker still follows it
+    model: Any = None  # that tracker's own
+    state: Any = None  # the cue's own
+
+
+class History(dict[int, Target]):
+    """The live tracks, by identity."""
+
+    frame = 0  # the number of the frame that comes next
+
+    def add(self, ids: Iterable[int], rows: Iterable[int], looks: Looks) -> None:
+        """Keep these tracks, each with the detection in its row if there is one."""
+        earlier = dict(self)
+        self.clear()
+        for identity, row in zip(ids, rows, strict=True):
+            target = earlier.get(identity)
+            if 0 <= row < len(looks.scores):
+                target = target or Target()
+                sighting = Sighting(
+                    self.frame,
+                    looks.stamp,
+                    looks.places.plots[row].copy(),
+                    looks.scores[row],
+                    looks.embeddings[row].copy(),
+                    looks.qualities[row],
+                    looks.maps[row].astype("f2"),
+                )
+                target.recent.append(sighting)
+                if looks.shown[row]:
+                    target.crops.append(sighting)
+            if target is not None:
+                self[identity] = target
+        self.frame += 1

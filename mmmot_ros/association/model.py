@@ -1,0 +1,74 @@
+"""Association model files: the shared backbone, and whichever cues were trained on it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from mmmot_ros.association.appearance import Appearance
+from mmmot_ros.association.attention import DualAttention
+from mmmot_ros.association.siamese import Proposals
+from mmmot_ros.association.transformer import GraphTransformer
+from mmmot_ros.association.trees import Trees
+from mmmot_ros.errors import ModelError
+from mmmot_ros.networks.weights import fill_strictly, read_weights, save_weights
+
+METHODS = ("switcher", "transmot", "dman")
+#: Numbers that describe a pair: each cue's own, then the plain cost and the space.
+INPUTS = {"switcher": 13, "transmot": 8, "dman": 6}
+
+
+class Networks(nn.Module):
+    """Every network of the three cues."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.appearance, self.proposals = Appearance(), Proposals()
+        self.transformer, self.attention = GraphTransformer(), DualAttention()
+
+
+@dataclass
+class AssociationModel:
+    """What an association model file holds. A cue is trained if it has its trees."""
+
+    networks: Networks = field(default_factory=Networks)
+    trees: dict[str, Trees] = field(default_factory=dict)
+    #: By cue, the parts that it was trained without.
+    without: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        """Write the model."""
+        holder = nn.ModuleDict({"networks": self.networks})
+        for method, trees in self.trees.items():
+            for name, array in zip(Trees._fields, trees, strict=True):  # flat, so at full precision
+                holder.register_buffer(f"{method}_{name}", torch.from_numpy(array.ravel()))
+        notes = {f"{method}_without": ",".join(self.without[method]) for method in self.trees}
+        save_weights(holder, "association", path, notes)
+
+    @classmethod
+    def load(cls, name: str | Path) -> "AssociationModel":
+        """Read a model."""
+        path, _, notes, tensors = read_weights("association", name)
+        model, complaint = cls(), f"{path} does not fit the association"
+        for method in (own for own in METHODS if f"{own}_without" in notes):
+            try:
+                columns, thresholds, leaves = (
+                    tensors.pop(f"{method}_{own}").numpy() for own in Trees._fields
+                )
+                count = len(leaves) - len(columns)
+                arrays = columns.astype(np.int64), thresholds.astype("f4"), leaves.astype("f4")
+                trees = Trees(*(array.reshape(count, -1) for array in arrays))
+                # Compiled code reads these without checking.
+                if (
+                    thresholds.shape != columns.shape
+                    or not 0 <= columns.min() <= columns.max() < INPUTS[method]
+                ):
+                    raise ValueError("they ask for numbers that do not exist")
+            except (KeyError, ValueError) as error:
+                raise ModelError(f"{complaint}: the trees of {method}: {error}") from error
+            model.trees[method] = trees
+            model.without[method] = tuple(filter(None, notes[f"{method}_without"].split(",")))
+        fill_strictly(nn.ModuleDict({"networks": model.networks}), tensors, complaint)
+        return model

@@ -1,0 +1,103 @@
+"""Train one matching cue: its network if it has one, then the trees that weigh what it says."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from tqdm import tqdm
+
+from mmmot_ros.arrays import Array
+from mmmot_ros.association.association import Association
+from mmmot_ros.association.attention import DualAttention
+from mmmot_ros.association.model import AssociationModel
+from mmmot_ros.association.sight import Sight
+from mmmot_ros.association.transformer import GraphTransformer
+from mmmot_ros.config import Config
+from mmmot_ros.errors import InputError
+from mmmot_ros.tracking.tracker import Tracker
+from mmmot_ros.training.boosting import fit_trees
+from mmmot_ros.training.cue_networks import Reel, train_attention, train_transformer
+from mmmot_ros.training.lessons import UNKNOWN, Lesson, with_gaps
+
+STEPS = 3000
+#: The parts that each cue can be trained without, to see what they are worth.
+PARTS = {
+    "switcher": ("switcher",),
+    "transmot": ("transformer",),
+    "dman": ("spatial_attention", "temporal_attention", "cost_sensitive"),
+}
+_TREES, _DEPTH, _MIN_PAIRS = 80, 4, 20
+_MARGIN, _MAX_OFFSET = 1.5, 7.0  # the tracker matches down to these log odds against
+
+
+def train_cue(
+    rng: np.random.Generator,
+    model: AssociationModel,
+    lessons: Callable[[], Iterable[Lesson]],
+    config: Config,
+    steps: int,
+) -> dict[str, float]:
+    """Train the cue that `association` names, in place. `lessons` is called up to twice."""
+    name, losses = config.association, {}
+    without, networks = model.without[name], model.networks
+    model.trees.pop(name, None)
+    if name == "dman":
+        networks.attention, reels = DualAttention(), _reels(Association(config, model), lessons())
+        losses["attention"] = train_attention(rng, networks.attention, reels, steps, without)
+    elif name == "transmot" and not without:
+        networks.transformer, reels = (
+            GraphTransformer(),
+            _reels(Association(config, model), lessons()),
+        )
+        losses["transformer"] = train_transformer(rng, networks.transformer, reels, steps)
+
+    association = Association(config, model)
+    gapped = (with_gaps(rng, lesson) for lesson in tqdm(lessons(), "tracking", unit=" sequences"))
+    pairs = [rows for lesson in gapped for rows in _pairs(association, lesson, config)]
+    if sum(map(len, pairs)) < _MIN_PAIRS:
+        raise InputError("the inputs need labelled objects in consecutive frames")
+    table = np.concatenate(pairs)
+    values, right = table[:, :-1], table[:, -1]
+    offsets = np.clip(-values[:, -2] - _MARGIN, -_MAX_OFFSET, _MAX_OFFSET)
+    model.trees[name] = trees = fit_trees(values, right, offsets, _TREES, _DEPTH)
+    for label, logits in (("plain", offsets), ("with the cue", offsets + trees(values))):
+        losses[label] = round(float((np.logaddexp(0, logits) - right * logits).mean()), 4)
+    return losses
+
+
+def _reels(association: Association, lessons: Iterable[Lesson]) -> list[Reel]:
+    reels = []
+    for lesson in tqdm(lessons, "describing", unit=" sequences"):
+        looks, identities, in_image = [], [], False
+        for frame, detections, ids in lesson:
+            own = association.onlooker(Sight(frame), detections.boxes, detections.scores)
+            looks.append(own._replace(maps=own.maps.astype(np.float16)))
+            identities.append(ids)
+            in_image = frame.in_image
+        reels.append(Reel(in_image, looks, identities))
+    return reels
+
+
+def _pairs(association: Association, lesson: Lesson, config: Config) -> Iterable[Array]:
+    """Track by the boxes alone. Yields the pairs' descriptions, then a column of their truth."""
+    tracker, heard = Tracker(config), []
+    identity_of: dict[int, int] = {}
+    association.restart()
+    association.listener = lambda *pairs: heard.append(pairs)
+    for frame, detections, ids in lesson:
+        found = association.look(frame, detections, tracker)
+        if frame.in_image:
+            (camera,) = frame.cameras
+            tracker.update(found, frame.stamp, camera.warp, cues=association, cameras=[camera])
+        else:
+            tracker.update(
+                found, frame.stamp, frame.to_world, moving=frame.pose is None, cues=association
+            )
+        while heard:
+            tracks, rows, values = heard.pop()
+            own = np.array([identity_of.get(track, UNKNOWN) for track in tracks])
+            # Whether two false boxes are one thing is not known.
+            known = (np.minimum(own, ids[rows]) > UNKNOWN) & (np.maximum(own, ids[rows]) >= 0)
+            yield np.column_stack([values, own == ids[rows]])[known]
+        for track, row in zip(tracker.table["id"], tracker.table["row"], strict=True):
+            if 0 <= row < len(ids) and (ids[row] >= 0 or identity_of.get(track, UNKNOWN) < 0):
+                identity_of[track] = ids[row]

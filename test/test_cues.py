@@ -1,0 +1,245 @@
+"""Switcher-aware classification, TransMOT and DMAN."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from scipy.special import expit
+from support.commands import mmmot, refusal, scores
+from support.films import FRAMES, RATE, passing, people, person, write_challenge
+from support.scenes import car, seen, share_found
+
+from mmmot_ros import Camera, Config, Frame, MmmotError, Pipeline, Tracker
+from mmmot_ros.association.appearance import Onlooker
+from mmmot_ros.association.correlation import (
+    _PENALTY,
+    _WANTED,
+    CorrelationTracker,
+    _responses,
+    _spectra,
+    solve,
+)
+from mmmot_ros.association.history import History
+from mmmot_ros.association.model import METHODS, AssociationModel
+from mmmot_ros.association.regrouping import regrouped
+from mmmot_ros.association.siamese import SiameseTracker
+from mmmot_ros.association.sight import Sight
+from mmmot_ros.association.transmot import make_graphs
+from mmmot_ros.files import SHIPPED
+from mmmot_ros.geometry.boxes import transform_boxes
+from mmmot_ros.geometry.projection import rectangle_ious
+from mmmot_ros.networks.device import Device
+from mmmot_ros.training.boosting import fit_trees
+
+CONFIGS = Path(__file__).parents[1] / "config"
+CLOTHES = [((30, 30, 200), (60, 40, 20)), ((230, 230, 230), (40, 160, 40))]
+
+
+def picture(*boxes):
+    """Draw a figure in each box, in the clothes of its place in the list."""
+    image = cv2.resize(
+        np.random.default_rng(0).integers(90, 130, (24, 32, 3), np.uint8), (640, 480)
+    )
+    for box, (shirt, trousers) in zip(boxes, CLOTHES, strict=False):
+        left, top, right, bottom = map(round, box)
+        width, height = right - left, bottom - top
+        cv2.circle(
+            image, (left + width // 2, top + height // 10), height // 11, (120, 150, 200), -1
+        )
+        image[top + height // 5 : top + height // 2, left + width // 8 : right - width // 8] = shirt
+        image[top + height // 2 : bottom, left + width // 5 : right - width // 5] = trousers
+    return image
+
+
+def filmed(number, drawn, detected):
+    camera = Camera.uncalibrated(
+        640, 480, image=picture(*drawn), detections=people(*detected), warp=np.eye(2, 3)
+    )
+    return Frame(number / RATE, cameras=(camera,))
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def cued(request):
+    return Pipeline(Config.load(CONFIGS / f"{request.param}.yaml").updated({"device": "cpu"}))
+
+
+def test_a_cue_prefers_the_box_that_looks_like_its_track(cued):
+    """Two people vanish side by side, and come back where either could be."""
+    cued.restart()
+    for n in range(20):
+        boxes = person(290), person(350)
+        cued.process(filmed(n, boxes, boxes))
+    for n in range(20, 32):
+        cued.process(filmed(n, (), ()))
+    ids, rows, cue = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), cued._association
+    back = person(352), person(288)
+    frame = filmed(32, back, back)
+    cue.look(frame, frame.cameras[0].detections, cued.tracker)
+    swapped = cue.costs(ids, rows, np.zeros(4))
+    frame = filmed(32, back[::-1], back)
+    cue.look(frame, frame.cameras[0].detections, cued.tracker)
+    stayed = cue.costs(ids, rows, np.zeros(4))
+    assert (stayed - swapped) @ (1, -1, -1, 1) > 0.5
+
+
+def test_a_cue_tracks_3d_boxes_with_and_without_a_camera(cued, drive):
+    for cameras in (True, False):
+        cued.restart()
+        results = [
+            cued.process(replace(frame, cameras=frame.cameras * cameras)) for frame, _ in drive[:6]
+        ]
+        truth = transform_boxes(drive[5][0].to_world, drive[5][1].boxes)
+        assert len(results[-1]) > 10 and share_found(results[-1].boxes, truth, 1.5) > 0.85
+        assert np.isin(results[2].ids, results[-1].ids).mean() > 0.85
+
+
+def test_a_cue_survives_empty_late_and_imageless_frames(cued):
+    cued.restart()
+    frames = [filmed(n, [person(300)], [person(300)]) for n in (0, 1, 2, 2, 1, 3)]
+    bare = Frame(0.2, cameras=(Camera.uncalibrated(0, 0, detections=people(person(300))),))
+    edge = filmed(5, (), [person(300), [-50, -50, 0.5, 0.5], [630, 470, 9000, 9000]])
+    for frame in (filmed(-1, (), ()), *frames, bare, edge):
+        tracks = cued.process(frame)
+    assert tracks.ids[0] == 0
+    assert len(cued.process(Frame(0.3, detections=seen(car(7))))) == 1
+    with pytest.raises(MmmotError, match="at most 1000 objects"):
+        cued.process(Frame(0.4, detections=seen(*(car(9 * n) for n in range(1001)))))
+
+
+@pytest.mark.parametrize("kind", ["siamese", "filter"])
+def test_a_single_object_tracker_finds_its_target_where_it_moved(kind):
+    networks, device = AssociationModel.load("").networks, Device(Config(device="cpu"))
+    tracker = CorrelationTracker(True)
+    if kind == "siamese":
+        tracker = SiameseTracker(networks.appearance, networks.proposals, device)
+    start, moved = np.array([person(300)]), np.array([person(318, 408)])
+    sight, history = Sight(filmed(0, start, start)), History()
+    history.add([0], [0], Onlooker(networks.appearance, device)(sight, start, np.ones(1)))
+    tracker.learn([history[0]], sight, sight.of_boxes(start))
+    found, score = tracker.follow([history[0]], Sight(filmed(1, moved, ())), sight.of_boxes(start))
+    _, absent = tracker.follow([history[0]], Sight(filmed(1, (), ())), sight.of_boxes(start))
+    assert rectangle_ious(found, moved) > 0.7 > rectangle_ious(start, moved)
+    assert absent < score / 2
+
+
+def test_the_filter_minimises_its_loss_and_the_cost_sensitive_one_fits_the_peak_better():
+    box = np.array([person(300)])
+    sight = Sight(filmed(0, box, box))
+    samples, solved = _spectra(sight, sight.of_boxes(box))[:, None], {}
+    for sensitive in (False, True):
+        solved[sensitive] = torch.zeros(1, 9, 24, 16)
+        for _ in range(60):
+            solved[sensitive] = solve(solved[sensitive], samples, torch.ones(1, 1), sensitive)
+
+    def slope(weights):
+        weights = weights.clone().requires_grad_()
+        misfit = (_responses(weights, samples) - _WANTED).square().sum()
+        (misfit + (_PENALTY * weights**2).sum()).backward()
+        return weights.grad.norm()
+
+    assert slope(solved[False]) < 0.01 * slope(torch.zeros(1, 9, 24, 16))
+    plain, sensitive = (_responses(solved[own], samples)[0, 0, 0, 0] for own in (False, True))
+    assert 0.5 < plain < sensitive < 1.05
+
+
+def test_a_followed_box_bridges_missed_detections():
+    pipeline = Pipeline(Config(association="dman", bridging=True, device="cpu"))
+    for n in range(22):
+        box = person(200 + 3 * n + 6 * max(n - 19, 0))
+        tracks = pipeline.process(filmed(n, [box], [box] * (n < 20)))
+    assert len(pipeline.detections) == 1 and tracks.ids.tolist() == [0]
+    assert rectangle_ious(pipeline.detections.boxes, np.array([box])) > 0.8
+
+
+@torch.inference_mode()
+def test_the_transformer_assigns_tracks_and_sends_the_missing_one_to_the_sink():
+    networks, history = AssociationModel.load("").networks, History()
+    onlooker = Onlooker(networks.appearance, Device(Config(device="cpu")))
+
+    def looks(n, *boxes):
+        return onlooker(Sight(filmed(n, boxes, boxes)), np.array(boxes), np.full(len(boxes), 0.95))
+
+    for n in range(5):
+        history.add([0, 1], [0, 1], looks(n, person(200 + n), person(400)))
+    latest = looks(5, person(205), person(560, 300, 90))
+    logits = networks.transformer.eval()(
+        make_graphs(latest, np.arange(2), list(history.values()), 5, True)
+    )
+    assert logits[:, :2].argmax(0).tolist() == [0, 2]
+    assert logits[0, 2] < 0 < logits[1, 2]  # the source claims the newcomer alone
+
+
+def test_offline_pieces_are_split_and_merged_by_their_looks():
+    tracker, frames, journal = Tracker(), [], []
+    for n in range(60):
+        frames.append(tracker.update(people(person(280), person(360)), n / RATE))
+        journal.append((n / RATE, np.eye(2)[:: 1 if n < 30 else -1]))  # they changed places
+    before, after = (regrouped(frames, journal)[n] for n in (20, 40))
+    assert before.ids.tolist() == after.ids.tolist()[::-1] and len(set(after.ids)) == 2
+
+
+def test_boosted_trees_learn_what_the_offsets_lack():
+    rng = np.random.default_rng(0)
+    values, offsets = rng.normal(size=(6000, 3)), rng.normal(size=6000)
+    wanted = np.where(values[:, 0] * values[:, 1] > 0, 2.0, -2.0) + (values[:, 0] > 0)
+    trees = fit_trees(values, 1.0 * (rng.random(6000) < expit(offsets + wanted)), offsets, 80, 3)
+    assert np.abs(trees(values) - wanted).mean() < 0.45
+
+
+def test_a_cue_does_not_undo_a_match_of_leftovers():
+    class Doubtful:
+        reach = 4.0
+
+        def costs(self, ids, rows, plain):
+            return plain + 4
+
+        def remember(self, ids, rows):
+            pass
+
+    tracker = Tracker()
+    for n in range(12):
+        tracks = tracker.update(
+            seen(car(10 + 1.6 * (n == 11))), n / 10, cues=Doubtful() if n == 11 else None
+        )
+    assert tracks.ids.tolist() == [0] and tracks.detection_indices.tolist() == [0]
+
+
+@pytest.fixture(scope="module")
+def challenge(tmp_path_factory):
+    folder = write_challenge(tmp_path_factory.mktemp("challenge"))
+    (folder / "img1").mkdir()
+    for n in range(FRAMES):
+        cv2.imwrite(str(folder / f"img1/{n + 1:06d}.jpg"), picture(*passing(n)[1::-1]))
+    return folder
+
+
+def test_each_part_trains_and_the_result_tracks(challenge, tmp_path):
+    model, quick = tmp_path / "model", ("--steps", 6, "--half", "first", "--set", "device=cpu")
+    mmmot("train", "appearance", challenge, *quick, "--start", "shipped", "--out", model)
+    using = "--set", f"association_model={model}", "--out", tmp_path / "out"
+    assert "run `mmmot train dman`" in refusal(
+        "track", challenge, "--set", "association=dman", *using
+    )
+    for method in METHODS:
+        mmmot("train", method, challenge, *quick, "--start", model, "--out", model)
+    assert set(AssociationModel.load(model).trees) == set(METHODS)
+    mmmot("track", challenge, "--set", "association=switcher", "--offline", *using)
+    assert scores(challenge, tmp_path / "out")["image boxes"]["pedestrian"]["IDF1"] > 65
+    assert "but not without wings" in refusal(
+        "train", "dman", challenge, "--without", "wings", "--out", model
+    )
+
+
+def test_trees_that_point_outside_their_inputs_are_refused(tmp_path):
+    tensors = load_file(SHIPPED / "association.safetensors")
+    tensors["dman_columns"][0] = 99
+    notes = {"kind": "association", "format_version": "2"} | {
+        f"{own}_without": "" for own in METHODS
+    }
+    save_file(tensors, tmp_path / "model", notes)
+    with pytest.raises(MmmotError, match="the trees of dman"):
+        Pipeline(Config(association="dman", association_model=tmp_path / "model"))
