@@ -163,8 +163,19 @@ def test_the_log_says_why_nothing_comes(peer):
 
 def test_a_detector_node_feeds_a_tracker_node(peer, recording, tmp_path):
     records = read_messages(recording)
-    mmmot("track", recording, "--set", "association=mahalanobis", "--out", tmp_path)
-    tracker = peer.start("tracker", detections="/mmmot_detector/detections", max_wait=5)
+    mmmot(
+        "track",
+        recording,
+        "--set",
+        "association=mahalanobis",
+        "--set",
+        "occlusion=false",
+        "--out",
+        tmp_path,
+    )
+    tracker = peer.start(
+        "tracker", detections="/mmmot_detector/detections", occlusion=False, max_wait=5
+    )
     peer.start("detector", association="mahalanobis", images="none", max_wait=5)
     tracks = peer.listen("/mmmot/tracks", DETECTIONS)
     records = [record for record in records if "camera" not in record[0]]

@@ -93,9 +93,8 @@ class Assembler:
             index, arrival, message = self._waiting[0]
             stamp = stamp_of(message)
             overdue = now >= self.deadline or len(self._waiting) > KEPT
-            if not overdue and (
-                self._partners.awaited(stamp) or not self._places.is_known(frame_of(message), stamp)
-            ):
+            placed = self._inputs.in_image or self._places.is_known(frame_of(message), stamp)
+            if not overdue and (self._partners.awaited(stamp) or not placed):
                 return
             self._waiting.popleft()
             self._partners.give_up(stamp)

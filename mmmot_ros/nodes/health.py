@@ -94,7 +94,7 @@ class Health:
         rate = self._rates[inputs.lead]
         if not rate.count:
             return f"waiting: {inputs.lead} has a publisher, but no message has come; {LOSS_FIX}"
-        if now - rate.arrival > config.input_timeout - config.max_wait:
+        if now - rate.arrival > config.input_timeout / 2:
             return f"{inputs.lead} has been silent for {now - rate.arrival:.0f} s; check its driver"
         cause = self._problems.latest or "the last one is still in hand"
         return f"{inputs.lead} arrives, but no new frame is tracked: {cause}"
