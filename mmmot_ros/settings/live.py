@@ -8,4 +8,4 @@ from mmmot_ros.settings.tracking import TrackingSettings
 LIVE = frozenset(
     [setting.name for setting in fields(TrackingSettings) if not isinstance(setting.default, str)]
     + ["matching", "queue_size", "input_timeout", "predict_to_now"]
-)
+) - {"camera_motion"}
