@@ -6,6 +6,7 @@ The player, the node and this listener share the machine. usage: node.py [RATE]
 import signal
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import rclpy
@@ -19,8 +20,8 @@ from mmmot_ros.messages.tracks import DETECTIONS, TRACKED_OBJECTS
 from mmmot_ros.nodes.messages import message_class
 
 
-def replay(name: str, rate: float) -> None:
-    """Print one row, with a subscriber on each of the three outputs."""
+def replay(bag: Path, rate: float) -> list[int]:
+    """Return the figures of one row, with a subscriber on each of the three outputs."""
     node, ages, offsets = rclpy.create_node("listener"), [], []
 
     def behind(stamp: int) -> float:
@@ -43,17 +44,15 @@ def replay(name: str, rate: float) -> None:
             message_class(kind), f"/mmmot/{topic}", lambda _: None, 50, raw=True
         )
     tracker = Program("tracker")
-    player = Program(
-        "player", f"bag:={data_folder() / 'recordings' / name / 'bag'}", f"rate:={rate}"
-    )
+    player = Program("player", f"bag:={bag}", f"rate:={rate}")
     while player.poll() is None and tracker.poll() is None:
         rclpy.spin_once(node, timeout_sec=0.2)
     peak = tracker.memory("VmHWM")
     player.send_signal(signal.SIGINT)
     counts = list(tracker.finish().values())[:3]
     latencies = np.percentile(1000 * (np.array(ages) - min(offsets)), [50, 99])
-    row(name, f"{rate:g}x", *counts, *map(round, latencies), round(peak))
     node.destroy_node()
+    return [*counts, *map(round, latencies), round(peak)]
 
 
 if __name__ == "__main__":
@@ -73,4 +72,4 @@ if __name__ == "__main__":
         if sys.argv[1:]
         else [("kitti_0001", 1), ("kitti_0001", 2), ("kitti_0001", 4), ("lyft", 1)]
     ):
-        replay(bag, speed)
+        row(bag, f"{speed:g}x", *replay(data_folder() / "recordings" / bag / "bag", speed))

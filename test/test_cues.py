@@ -36,7 +36,7 @@ from mmmot_ros.networks.device import Device
 from mmmot_ros.training.boosting import fit_trees
 
 CONFIGS = Path(__file__).parents[1] / "config"
-CLOTHES = [((30, 30, 200), (60, 40, 20)), ((230, 230, 230), (40, 160, 40))]
+CLOTHES = [((20, 20, 20), (240, 240, 240)), ((240, 240, 240), (20, 20, 20))]
 
 
 def picture(*boxes):

@@ -17,6 +17,7 @@ from mmmot_ros.detection.coding import (
     encode_boxes,
     encode_corrections,
 )
+from mmmot_ros.detection.levelling import Ground
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import containing_box, transform_boxes
 from mmmot_ros.geometry.poses import pose_from, transform_points
@@ -68,6 +69,16 @@ def test_the_lidars_mounting_does_not_matter(pipeline, real_frames, angles, lift
         )
         > 0.9
     )
+
+
+def test_boxes_keep_their_headings_through_a_tilted_sensors_frame():
+    tilt = pose_from(np.array([0, 0, 2.0]), Rotation.from_euler("y", 25, degrees=True).as_quat())
+    ground, flat = (
+        Ground(tilt, np.zeros((4, 4), np.float32)),
+        np.tile(car(9), (12, 1)).astype(float),
+    )
+    flat[:, 6] = np.linspace(-3, 3, 12)
+    np.testing.assert_allclose(ground.flatten_boxes(ground.restore_boxes(flat)), flat, atol=1e-9)
 
 
 def test_invalid_points_and_intensity_change_nothing(pipeline, drive):

@@ -1,11 +1,14 @@
-"""Print docs/settings.md from the declarations in mmmot_ros/settings."""
+"""Print docs/settings.md from the declarations of settings and topics."""
 
 from dataclasses import fields
 
 from mmmot_ros import Config
+from mmmot_ros.messages.published import PUBLISHED
 from mmmot_ros.settings.live import LIVE
 
-HEAD = """# Settings
+HEAD = """# Settings and topics
+
+## Settings
 
 Each setting has one name everywhere:
 
@@ -23,6 +26,15 @@ Those marked live can be changed while the node runs, as in `ros2 param set /mmm
 | Name | Default | Values | Live | Meaning |
 | --- | --- | --- | --- | --- |"""
 
+TOPICS = """
+## Topics
+
+`tracker_node` publishes these, and `detector_node` only `~/detections`. Both also publish
+[`/diagnostics`](your-robot.md#diagnostics).
+
+| Name | Type | Holds |
+| --- | --- | --- |"""
+
 
 def main() -> None:
     """Print the page."""
@@ -35,6 +47,9 @@ def main() -> None:
             values = f"{about['limits'][0]} to {about['limits'][1]} {about['unit']}".strip()
         live = "yes" if setting.name in LIVE else ""
         print(f"| `{setting.name}` | {shown} | {values} | {live} | {about['text']} |")
+    print(TOPICS)
+    for name, (kind, text) in PUBLISHED.items():
+        print(f"| `~/{name}` | `{kind.replace('/msg/', '/')}` | {text} |")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from torch.nn import functional
 from mmmot_ros.arrays import Array
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.fusion.images import ImageNetwork
-from mmmot_ros.fusion.regions import widened
+from mmmot_ros.fusion.regions import covers, widened
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.stages import Port, Stage
 
@@ -18,7 +18,7 @@ SIZE = (32, 64)  # of a crop, in pixels
 ROWS, COLUMNS, CHANNELS = 8, 4, 64  # of its feature map
 EMBEDDING = 64
 MAX_CROPS = 128
-_MIN_SCORE = 0.05
+_MIN_SCORE, _LIKELY, _MIN_QUALITY = 0.05, 0.5, 0.7
 
 
 class Appearance(nn.Module):
@@ -61,6 +61,20 @@ class Looks(NamedTuple):
     embeddings: Array
     qualities: Array
 
+    def clear(self) -> Array:
+        """Say which detections are likely and, if a camera shows them, hardly hidden."""
+        return (self.scores >= _LIKELY) & ((self.qualities >= _MIN_QUALITY) | ~self.shown)
+
+
+def hidden_shares(places: Places, scores: Array) -> Array:
+    """Return how much of each box the likely boxes in front hide. They stand lower in the image."""
+    shares, bottoms = np.zeros(len(scores)), places.rectangles[:, 3]
+    for camera in np.unique(places.cameras):
+        own = places.cameras == camera
+        hiding = own & (scores > _LIKELY)
+        shares[own] = covers(places.rectangles, -bottoms, hiding, np.flatnonzero(own))
+    return shares
+
 
 class Onlooker:
     """Describes each frame's detections, once."""
@@ -83,4 +97,5 @@ class Onlooker:
             crops = sight.crops(own, widened(own.rectangles), SIZE)
             maps[rows], embeddings[rows], logits = (part[: len(rows)] for part in self._run(crops))
             shown[rows], qualities[rows] = True, torch.from_numpy(logits).sigmoid().numpy()
+            qualities[rows] *= 1 - hidden_shares(own, scores[rows])
         return Looks(sight.frame.stamp, places, scores, shown, maps, embeddings, qualities)

@@ -53,7 +53,7 @@ class Association:
             self._method = TransMot(networks.transformer, without)
         else:
             self._method = Dman(networks.attention, without)
-        #: Called with the tracks, the detections and the description of each frame's pairs.
+        #: Called with the pairs' tracks, detections, and descriptions that end in the plain cost.
         self.listener: Callable[[Array, Array, Array], None] | None = None
         self.restart()
 
@@ -84,7 +84,7 @@ class Association:
             self.onlooker(sight, detections.boxes, detections.scores),
         )
         if self._journal is not None:
-            self._journal.append((frame.stamp, looks.embeddings))
+            self._journal.append((frame.stamp, looks.embeddings * looks.clear()[:, None]))
 
         followed, confidence = expected.rectangles.copy(), np.full(len(targets), np.nan)
         ready = np.array([target.tracked and target.model is not None for target in targets], bool)
@@ -118,14 +118,16 @@ class Association:
         extra = rows - len(moment.looks.scores)
         # A followed box belongs to its own track alone.
         costs[(extra >= 0) & (np.append(self._bridged, -1)[np.maximum(extra, -1)] != ids)] = 1e3
-        judged = np.flatnonzero((extra < 0) & np.isin(ids, self._ids))
+        # A crop that is half of somebody else misleads more than it helps.
+        clear = np.append(moment.looks.clear(), False).take(rows, mode="clip")
+        judged = np.flatnonzero(clear & np.isin(ids, self._ids))
         if len(judged):
             own = self._method.describe(
                 moment, np.searchsorted(self._ids, ids[judged]), rows[judged]
             )
-            values = np.column_stack([own, plain[judged], np.full(len(own), moment.in_image)])
+            values = np.column_stack([own, np.full(len(own), moment.in_image)])
             if self.listener is not None:
-                self.listener(ids[judged], rows[judged], values)
+                self.listener(ids[judged], rows[judged], np.column_stack([values, plain[judged]]))
             if self._trees is not None:
                 costs[judged] -= np.clip(self._trees(values), -self.reach, self.reach)
         return costs

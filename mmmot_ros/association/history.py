@@ -28,7 +28,7 @@ class Target:
     """One track."""
 
     recent: deque[Sighting] = field(default_factory=lambda: deque(maxlen=8))
-    crops: deque[Sighting] = field(default_factory=lambda: deque(maxlen=_KEPT))  # those with images
+    crops: deque[Sighting] = field(default_factory=lambda: deque(maxlen=_KEPT))  # the clear ones
     tracked: bool = True  # whether a single-object tracker still follows it
     model: Any = None  # that tracker's own
     state: Any = None  # the cue's own
@@ -41,7 +41,7 @@ class History(dict[int, Target]):
 
     def add(self, ids: Iterable[int], rows: Iterable[int], looks: Looks) -> None:
         """Keep these tracks, each with the detection in its row if there is one."""
-        earlier = dict(self)
+        earlier, clear = dict(self), looks.clear()
         self.clear()
         for identity, row in zip(ids, rows, strict=True):
             target = earlier.get(identity)
@@ -57,7 +57,8 @@ class History(dict[int, Target]):
                     looks.maps[row].astype("f2"),
                 )
                 target.recent.append(sighting)
-                if looks.shown[row]:
+                # The last crops before a track is lost mostly show whatever hides it.
+                if looks.shown[row] and (clear[row] or not target.crops):
                     target.crops.append(sighting)
             if target is not None:
                 self[identity] = target

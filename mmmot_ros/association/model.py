@@ -16,8 +16,8 @@ from mmmot_ros.errors import ModelError
 from mmmot_ros.networks.weights import fill_strictly, read_weights, save_weights
 
 METHODS = ("switcher", "transmot", "dman")
-#: Numbers that describe a pair: each cue's own, then the plain cost and the space.
-INPUTS = {"switcher": 13, "transmot": 8, "dman": 6}
+#: Numbers that describe a pair: each cue's own, then the space.
+INPUTS = {"switcher": 12, "transmot": 7, "dman": 5}
 
 
 class Networks(nn.Module):

@@ -9,7 +9,7 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.objects import Tracks
 
 _SPAN, _MIN_CROPS = 10, 4  # crops on each side of a cut; in a piece that may merge
-_SPLIT, _MERGE = 0.3, 0.75  # cosines
+_SPLIT, _MERGE = 0.55, 0.8  # cosines
 _MAX_GAP, _SPEED, _SLACK = 4.0, 1.0, 0.7  # s; sizes a second; sizes
 
 

@@ -85,7 +85,7 @@ class SiameseTracker:
     def learn(self, targets: Sequence[Target], sight: Sight, places: Places) -> None:
         """Take the new templates."""
         for target in targets:
-            target.model = target.crops[-1].map
+            target.model = target.recent[-1].map
 
     def follow(
         self, targets: Sequence[Target], sight: Sight, places: Places

@@ -51,7 +51,12 @@ class Ground:
         """Take boxes from flat coordinates back into the sensor's frame."""
         level = flat.copy()
         level[:, 2] += _surface_heights(self.surface, flat)
-        return transform_boxes(invert(self.from_sensor), level)
+        boxes = transform_boxes(invert(self.from_sensor), level)
+        # For a tilted sensor, take the yaw that gives the right heading once it is level again.
+        headings = [np.cos(flat[:, 6]), np.sin(flat[:, 6])]
+        x, y = np.linalg.pinv(self.from_sensor[:2, :2]) @ headings
+        boxes[:, 6] = np.arctan2(y, x)
+        return boxes
 
 
 def find_ground(points: Array, mount: Array, reach: float) -> Ground:

@@ -16,13 +16,12 @@ from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.bundle import Bundle
 from mmmot_ros.messages.headers import SECOND, frame_of
-from mmmot_ros.messages.markers import MARKERS, marker_array, no_markers
+from mmmot_ros.messages.markers import marker_array, no_markers
 from mmmot_ros.messages.prediction import MAX_PREDICTION, later_to_output, predicted
+from mmmot_ros.messages.published import PUBLISHED
 from mmmot_ros.messages.style import Trails
-from mmmot_ros.messages.topics import CLOUD, IMAGE, RECTANGLES
+from mmmot_ros.messages.topics import CLOUD, IMAGE
 from mmmot_ros.messages.tracks import (
-    DETECTIONS,
-    TRACKED_OBJECTS,
     make_header,
     tracked_objects,
 )
@@ -31,14 +30,6 @@ from mmmot_ros.nodes.messages import message_class, ros_message
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.tracker import Tracker
 
-_TYPES = {
-    "tracks": DETECTIONS,
-    "image_tracks": RECTANGLES,
-    "objects": TRACKED_OBJECTS,
-    "markers": MARKERS,
-    "overlay": IMAGE,
-    "points": CLOUD,
-}
 _OVERLAY_WIDTH = 640
 _SAME_CLOCK = 2.0  # s
 
@@ -50,7 +41,8 @@ class Outputs:
         self._node, self.tracking, self.active = node, tracking, False
         self._shown: Any = None  # the header of the latest markers
         self._publishers, self._trails, self._run = {}, Trails(), uuid.uuid4().hex
-        for name, kind in ({"detections": DETECTIONS} | (_TYPES if tracking else {})).items():
+        for name in PUBLISHED if tracking else ["detections"]:
+            kind = PUBLISHED[name][0]
             try:
                 depth = 1 if kind in (IMAGE, CLOUD) else 20
                 self._publishers[name] = node.create_publisher(

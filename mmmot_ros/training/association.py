@@ -1,5 +1,6 @@
 """Train one matching cue: its network if it has one, then the trees that weigh what it says."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -25,7 +26,7 @@ PARTS = {
     "transmot": ("transformer",),
     "dman": ("spatial_attention", "temporal_attention", "cost_sensitive"),
 }
-_TREES, _DEPTH, _MIN_PAIRS = 80, 4, 20
+_TREES, _DEPTH, _MIN_PAIRS, _MIN_VOTES = 80, 4, 20, 3
 _MARGIN, _MAX_OFFSET = 1.5, 7.0  # the tracker matches down to these log odds against
 
 
@@ -56,8 +57,8 @@ def train_cue(
     if sum(map(len, pairs)) < _MIN_PAIRS:
         raise InputError("the inputs need labelled objects in consecutive frames")
     table = np.concatenate(pairs)
-    values, right = table[:, :-1], table[:, -1]
-    offsets = np.clip(-values[:, -2] - _MARGIN, -_MAX_OFFSET, _MAX_OFFSET)
+    values, plain, right = table[:, :-2], table[:, -2], table[:, -1]
+    offsets = np.clip(-plain - _MARGIN, -_MAX_OFFSET, _MAX_OFFSET)
     model.trees[name] = trees = fit_trees(values, right, offsets, _TREES, _DEPTH)
     for label, logits in (("plain", offsets), ("with the cue", offsets + trees(values))):
         losses[label] = round(float((np.logaddexp(0, logits) - right * logits).mean()), 4)
@@ -80,7 +81,7 @@ def _reels(association: Association, lessons: Iterable[Lesson]) -> list[Reel]:
 def _pairs(association: Association, lesson: Lesson, config: Config) -> Iterable[Array]:
     """Track by the boxes alone. Yields the pairs' descriptions, then a column of their truth."""
     tracker, heard = Tracker(config), []
-    identity_of: dict[int, int] = {}
+    votes: dict[int, Counter[int]] = defaultdict(Counter)
     association.restart()
     association.listener = lambda *pairs: heard.append(pairs)
     for frame, detections, ids in lesson:
@@ -94,10 +95,16 @@ def _pairs(association: Association, lesson: Lesson, config: Config) -> Iterable
             )
         while heard:
             tracks, rows, values = heard.pop()
-            own = np.array([identity_of.get(track, UNKNOWN) for track in tracks])
+            own = np.array([_identity(votes[track]) for track in tracks])
             # Whether two false boxes are one thing is not known.
             known = (np.minimum(own, ids[rows]) > UNKNOWN) & (np.maximum(own, ids[rows]) >= 0)
             yield np.column_stack([values, own == ids[rows]])[known]
         for track, row in zip(tracker.table["id"], tracker.table["row"], strict=True):
-            if 0 <= row < len(ids) and (ids[row] >= 0 or identity_of.get(track, UNKNOWN) < 0):
-                identity_of[track] = ids[row]
+            if 0 <= row < len(ids):
+                votes[track][ids[row]] += 1
+
+
+def _identity(votes: Counter[int]) -> int:
+    """Return whom a track mostly followed. Its last boxes are often on whoever hid it."""
+    identity, count = max(votes.items(), key=lambda vote: vote[1], default=(UNKNOWN, 0))
+    return identity if count >= max(_MIN_VOTES, 0.6 * votes.total()) else UNKNOWN
