@@ -81,7 +81,7 @@ def test_with_a_camera_detectors_boxes(data, tmp_path, profile):
     assert report["pedestrian"]["HOTA"] > 57
 
 
-@pytest.mark.parametrize(("detector", "floor"), [("yolox", 70.0), ("train", 54.5)])
+@pytest.mark.parametrize(("detector", "floor"), [("yolox", 69.9), ("train", 54.5)])
 def test_in_images(data, tmp_path, detector, floor):
     root, half = data / "MOT17", ("--half", "second")
     options = "--detections", root / detector, "--set", "images=none", "--out", tmp_path

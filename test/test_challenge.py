@@ -33,6 +33,11 @@ def test_a_sequence_is_tracked_without_its_labels_and_scored(folder, tmp_path):
     assert report["F1"]["occluded"]["Top-5"] > 95
 
 
+def test_a_sequence_without_images_can_be_filmed(folder, tmp_path):
+    tracked(folder, tmp_path / "out", "--video", "--offline")
+    assert (tmp_path / "out/tracks.mp4").stat().st_size > 1000
+
+
 def test_the_halves_meet(folder, tmp_path):
     first, second = (
         tracked(folder, tmp_path, "--half", half).split() for half in ("first", "second")

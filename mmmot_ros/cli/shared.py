@@ -9,9 +9,8 @@ from tqdm import tqdm
 
 from mmmot_ros.config import Config
 from mmmot_ros.datasets.dataset import Dataset
-from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.datasets.opening import open_dataset
-from mmmot_ros.errors import ConfigError, InputError
+from mmmot_ros.errors import ConfigError
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.pipeline import Pipeline
 
@@ -38,7 +37,7 @@ def open_input(
     path: Path, options: argparse.Namespace, config: Config, problems: Problems
 ) -> Dataset:
     """Open one input as the options say."""
-    dataset = open_dataset(
+    return open_dataset(
         path,
         config,
         problems,
@@ -48,9 +47,6 @@ def open_input(
         options.camera_detections,
         options.half,
     )
-    if isinstance(dataset, Challenge) and getattr(options, "video", False):
-        raise InputError("--video draws 3D tracks, and MOTChallenge is tracked in the image")
-    return dataset
 
 
 def pipeline_for(datasets: Sequence[Dataset], config: Config) -> Pipeline:

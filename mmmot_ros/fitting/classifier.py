@@ -11,11 +11,16 @@ from mmmot_ros.tracking.profile import Network
 MIN_ERRORS = 200  # examples each of right and wrong, below which a prior model should stay
 # Several narrow networks are trained side by side and averaged, which is steadier than one.
 _MEMBERS, _UNITS = 4, 8
-_STEPS, _BATCH, _RATE, _DECAY = 1500, 512, 0.02, 1e-3
+_STEPS, _BATCH, _RATE = 1500, 512, 0.02
 
 
 def fit_network(
-    values: Array, names: Sequence[str], used: Sequence[str], targets: Array, weights: Array
+    values: Array,
+    names: Sequence[str],
+    used: Sequence[str],
+    targets: Array,
+    weights: Array,
+    decay: float = 1e-3,
 ) -> Network:
     """Fit a network to targets in 0..1, from those columns of `values` whose names are `used`."""
     rng = np.random.default_rng(0)
@@ -40,8 +45,8 @@ def fit_network(
         ) / _BATCH
         back = (error[..., None] * second * (hidden > 0)).reshape(_BATCH, -1)
         gradients = (
-            x.T @ back + _DECAY * first,
-            np.einsum("bm,bmu->mu", error, hidden) + _DECAY * second,
+            x.T @ back + decay * first,
+            np.einsum("bm,bmu->mu", error, hidden) + decay * second,
             error.sum(0),
         )
         rate = _RATE * (1 - step / (_STEPS + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)

@@ -19,6 +19,7 @@ from mmmot_ros.tracking.profile import Network, Profile
 from mmmot_ros.tracking.tracker import Tracker
 
 _ROUNDS = 2  # each model changes what the other is asked
+_DECAY = 4e-3  # strong, because a film's many rows show few people
 
 
 def fit_images(films: Sequence[Film], config: Config, prior: Profile) -> Profile:
@@ -83,4 +84,4 @@ def _fit(tables: Sequence[Array], names: Sequence[str]) -> Network | None:
         return None
     # One crowded sequence should not outweigh all others.
     weights = np.concatenate([np.full(len(own), max(len(own), 1) ** -0.5) for own in tables])
-    return fit_network(table[:, :-1], names, names, table[:, -1], weights)
+    return fit_network(table[:, :-1], names, names, table[:, -1], weights, _DECAY)

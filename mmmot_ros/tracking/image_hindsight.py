@@ -68,7 +68,7 @@ def _revise(life: Array) -> None:
         existence[:] = 0
         return
     for start, end in np.column_stack([hits[:-1], hits[1:]])[np.diff(hits) > 1]:
-        jump, gap = boxes[end] - boxes[end - 1], slice(start + 1, end)
+        jump, gap = boxes[end] - (2 * boxes[end - 1] - boxes[end - 2]), slice(start + 1, end)
         boxes[gap] += np.linspace(0, 1, end - start + 1)[1:-1, None] * jump
         life["bridged"][gap] = True
     if len(life) > 4:
