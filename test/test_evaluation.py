@@ -8,6 +8,7 @@ from support.scenes import car
 
 from mmmot_ros.datasets.labels import Truth
 from mmmot_ros.evaluation.ground_plane import FRONT_VIEW, Snapshot, labelled_view, score_snapshots
+from mmmot_ros.evaluation.hidden import kept_identities
 
 
 def shot(labels, tracks, sparse=()):
@@ -42,6 +43,16 @@ def test_only_tracks_on_ignored_labels_or_outside_the_region_are_excused():
     tracks = {1: (10, 0), 2: (21, 5), 3: (49.5, 0), 4: (70, 0), 5: (-10, 0), 6: (30, -5)}
     scores = vehicles([shot(labels, tracks, sparse=[2])], FRONT_VIEW)
     assert (scores["labels"], scores["false"], scores["missed"]) == (1, 1, 0)
+
+
+def test_identities_are_counted_through_occlusions_that_end_in_time():
+    def passage(hidden_frames, identity):
+        seen, again = ([shot({1: (10, 0)}, {n: (10, 0)})] for n in (5, identity))
+        return seen + [shot({1: (10, 0)}, {}, sparse=[1])] * hidden_frames + again
+
+    assert kept_identities(passage(30, 5), 0.1) == (1, 1)
+    assert kept_identities(passage(30, 6), 0.1) == (0, 1)
+    assert kept_identities(passage(31, 6), 0.1) == (0, 0)
 
 
 def test_the_labelled_view_is_recognised():

@@ -50,7 +50,7 @@ class Snapshot:
     truth: Truth
     seen: Array  # which labels hold enough points
     tracks: Truth
-    hidden: Hidden
+    hidden: Hidden = _NONE_HIDDEN
 
 
 def snapshot(frame: Frame, truth: Truth, tracks: Truth, hidden: Hidden = _NONE_HIDDEN) -> Snapshot:
