@@ -90,8 +90,11 @@ def main() -> None:
         shots = []
         for frame, truth in drive:
             tracks = pipeline.process(fewer_beams(frame, step))
-            boxes = transform_boxes(invert(frame.to_world), tracks.boxes)
-            shots.append(snapshot(frame, truth, Truth(tracks.ids, boxes, tracks.labels)))
+            seen = ~tracks.occluded
+            boxes = transform_boxes(invert(frame.to_world), tracks.boxes[seen])
+            shots.append(
+                snapshot(frame, truth, Truth(tracks.ids[seen], boxes, tracks.labels[seen]))
+            )
         row(64 // step, score_snapshots({"": shots}, FRONT_VIEW)["vehicle"]["HOTA"])
 
 

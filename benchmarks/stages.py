@@ -16,7 +16,6 @@ from typing import Any
 from common import data_folder, header, mmmot, row
 
 from mmmot_ros import Config, Pipeline
-from mmmot_ros.datasets.dataset import Step
 from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.memory import keep_freed_memory
 from mmmot_ros.messages.problems import Problems
@@ -37,26 +36,27 @@ def measure(bag: Path, pipeline: Pipeline) -> dict[str, float]:
 
     problems, results = Problems(lambda _: None), []
     recording = Recording(bag, pipeline.config, problems)
-    bundles, detector, fusion = (
-        recording.frames.bundles(),
+    steps, detector, fusion = (
+        recording.steps(""),
         pipeline.perception.finder.builtin,
         pipeline.perception.fusion,
     )
     pipeline.restart()
-    while bundle := timed("Read and assemble", next, bundles, None):
-        frame = timed("Decode cloud and images", bundle.decode, problems)
+    while step := timed("Read, decode and, without poses, estimate motion", next, steps, None):
+        frame = step.frame
         found = timed("Level and detect", detector.detect, frame.points, frame.mount)
         detections = timed("Fuse", fusion.fuse, found, frame, None)
         tracks = timed(
-            "Track, with the feature distance",
+            "Track, with the feature distance and free space",
             pipeline.tracker.update,
             detections,
             frame.stamp,
             frame.to_world,
             moving=frame.pose is None,
             cues=fusion.cues,
+            points=frame.points,
         )
-        results.append((Step(bundle.index, frame, bundle), tracks))
+        results.append((step, tracks))
     with tempfile.TemporaryDirectory() as folder:
         timed("Write CSV and bag", recording.write, Path(folder), [("", results)])
         # A second input, made of links to the same files, adds its frames and nothing else.

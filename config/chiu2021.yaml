@@ -5,6 +5,7 @@
   ros__parameters:
     association: combined
     learned_distance: true
+    distance_weight: 1.0
     learned_birth: probability
     matching: greedy
     gate: 11.0

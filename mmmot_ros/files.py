@@ -92,9 +92,9 @@ def _remove_incomplete(folder: Path) -> None:
 
 
 def _drop_torn_frames(folder: Path) -> None:
-    """Cut off the last frame of the table that was being written, since it may lack rows."""
-    tables = [file for file in folder.iterdir() if file.suffix in (".csv", ".txt")]
-    for table in sorted(tables, key=lambda file: file.stat().st_mtime_ns)[-1:]:
+    """Cut off the last frame of each table that was being written, since it may lack rows."""
+    sequences = sorted(folder.glob("*.txt"), key=lambda file: file.stat().st_mtime_ns)
+    for table in (*folder.glob("*.csv"), *sequences[-1:]):
         with table.open("r+b") as file:
             end, start, number = 0, 0, b""
             for line in file:

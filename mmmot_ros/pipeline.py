@@ -16,6 +16,7 @@ from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.perception import Perception
 from mmmot_ros.tracking.cues import Cues
 from mmmot_ros.tracking.hindsight import Hindsight
+from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.rehearsal import rehearse
 from mmmot_ros.tracking.tracker import Tracker
 
@@ -35,8 +36,9 @@ class Pipeline:
 
     def __init__(self, config: Config | None = None, detector: OwnDetector | None = None) -> None:
         self.config = config = config or Config()
-        self.tracker = Tracker(config)
         self.perception = Perception(config, detector)
+        ours = self.perception.finder.is_builtin and not config.profile
+        self.tracker = Tracker(config, Profile.load("builtin") if ours else None)
         self._association: Association | None = None
         if config.association not in ("combined", "mahalanobis"):  # these load torch
             self._association = pkgutil.resolve_name(_ASSOCIATION)(config)

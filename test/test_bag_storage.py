@@ -182,7 +182,7 @@ def test_ctrl_c_leaves_readable_results_up_to_that_frame(tmp_path, monkeypatch, 
     assert "did not finish" in refusal("eval", bag, out / "incomplete")
     monkeypatch.undo()
     mmmot("track", bag, "--out", out)
-    assert {entry.name for entry in out.iterdir()} == {"tracks", "tracks.csv"}
+    assert {entry.name for entry in out.iterdir()} == {"tracks", "tracks.csv", "hypotheses.csv"}
 
 
 def test_a_full_disk_leaves_readable_results(tmp_path):
@@ -217,6 +217,7 @@ def test_names_from_a_bag_never_become_paths(tmp_path):
             (
                 ".",
                 "tracks",
+                "hypotheses.csv",
                 "tracks.csv",
                 "tracks.mp4",
                 "tracks/tracks.mcap",

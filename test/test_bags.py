@@ -38,6 +38,7 @@ def test_the_demo_writes_a_bag_tracks_a_video_and_scores(tmp_path):
     printed = mmmot("demo", "--frames", 8, "--out", tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {
         "bag",
+        "hypotheses.csv",
         "labels.csv",
         "tracks",
         "tracks.csv",

@@ -76,14 +76,18 @@ def test_a_cue_prefers_the_box_that_looks_like_its_track(cued):
     for n in range(20, 32):
         cued.process(filmed(n, (), ()))
     ids, rows, cue = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), cued._association
-    back = person(352), person(288)
-    frame = filmed(32, back, back)
-    cue.look(frame, frame.cameras[0].detections, cued.tracker)
-    swapped = cue.costs(ids, rows, np.zeros(4))
-    frame = filmed(32, back[::-1], back)
-    cue.look(frame, frame.cameras[0].detections, cued.tracker)
-    stayed = cue.costs(ids, rows, np.zeros(4))
-    assert (stayed - swapped) @ (1, -1, -1, 1) > 0.5
+    back, costs, described = (person(352), person(288)), [], []
+    cue.listener = lambda ids, rows, values: described.append(values)
+    for drawn in (back, back[::-1]):
+        frame = filmed(32, drawn, back)
+        cue.look(frame, frame.cameras[0].detections, cued.tracker)
+        costs.append(cue.costs(ids, rows, np.zeros(4)))
+    cue.listener, crossed = None, (1, -1, -1, 1)
+    # The column in which each cue compares looks.
+    column = {"switcher": 1, "transmot": 3, "dman": 2}[cued.config.association]
+    assert (described[0] - described[1])[:, column] @ crossed > 0.5
+    # TransMOT's trees take any cosine above 0.6 for a match, and two drawings reach that.
+    assert (costs[1] - costs[0]) @ crossed > (-1e-6 if column == 3 else 0.5)
 
 
 def test_a_cue_tracks_3d_boxes_with_and_without_a_camera(cued, drive):

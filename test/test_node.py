@@ -174,7 +174,11 @@ def test_a_detector_node_feeds_a_tracker_node(peer, recording, tmp_path):
         tmp_path,
     )
     tracker = peer.start(
-        "tracker", detections="/mmmot_detector/detections", occlusion=False, max_wait=5
+        "tracker",
+        detections="/mmmot_detector/detections",
+        profile="builtin",
+        occlusion=False,
+        max_wait=5,
     )
     peer.start("detector", association="mahalanobis", images="none", max_wait=5)
     tracks = peer.listen("/mmmot/tracks", DETECTIONS)

@@ -104,7 +104,7 @@ def test_invalid_points_and_intensity_change_nothing(pipeline, drive):
 def test_degenerate_clouds_age_the_tracks(pipeline, drive, points):
     known = set(pipeline.process(drive[0][0]).ids)
     later = pipeline.process(Frame(1.0, points, pose=np.eye(4)))
-    assert known and not known & set(later.ids)
+    assert known and not known & set(later.ids[~later.occluded])
 
 
 def test_our_own_vehicle_is_not_tracked(pipeline, drive):

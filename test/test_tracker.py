@@ -247,3 +247,12 @@ def test_a_pile_of_boxes_in_one_place_is_refused_before_it_fills_memory():
 def test_the_tracker_does_not_load_torch():
     code = "import sys, mmmot_ros as m; m.Tracker(); print({'torch', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_box_on_another_storey_does_not_continue_a_track():
+    tracker = Tracker()
+    for n in range(10):
+        tracker.update(seen(car(10)), n / 10)
+    above = np.add(car(10), (0, 0, 8, 0, 0, 0, 0))
+    tracks = tracker.update(seen(above), 1.0)
+    assert not ((tracks.ids == 0) & (tracks.detection_indices == 0)).any()

@@ -37,7 +37,10 @@ def open_dataset(
     if root := kitti_root(path):
         if len(camera_detections) > 1:
             raise InputError("KITTI has one camera, so give --camera-detections once")
-        return KittiTracking(root, sequences, detections, poses, problems, *camera_detections)
+        named = *config.points, *config.images
+        return KittiTracking(
+            root, sequences, detections, poses, problems, *camera_detections, sensors=named
+        )
     if camera_detections:
         if not _holds_bag(path) or any(
             own.suffix or any(own.glob("**/*.txt")) for own in camera_detections

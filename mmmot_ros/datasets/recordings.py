@@ -9,6 +9,7 @@ from mmmot_ros.config import Config
 from mmmot_ros.datasets.bags import BagFrames, bag_messages, find_bag
 from mmmot_ros.datasets.dataset import Dataset, Step, Tracked
 from mmmot_ros.datasets.detection_files import stack_detections
+from mmmot_ros.datasets.hypotheses import HYPOTHESIS_COLUMNS, hypothesis_rows
 from mmmot_ros.datasets.labels import BOX_COLUMNS, Truth, find_labels, read_boxes, read_labels
 from mmmot_ros.datasets.storage import Bag
 from mmmot_ros.datasets.tables import read_columns
@@ -35,7 +36,7 @@ class Recording(Dataset):
         self._detections = None if detections is None else _read_detections(detections)
         files = find_bag(path)
         self.sources = [*files, *(file.parent for file in files), *filter(None, [detections])]
-        self.result_names = "tracks", "tracks.csv"
+        self.result_names = "tracks", "tracks.csv", "hypotheses.csv"
         self.has_detections = detections is not None or self.frames.inputs.of_detections
 
     def steps(self, name: str) -> Iterator[Step]:
@@ -50,12 +51,14 @@ class Recording(Dataset):
         return read_labels(find_labels(self.path))
 
     def write(self, folder: Path, results: Iterable[tuple[str, Tracked]]) -> None:
-        """Write tracks.csv and the bag `tracks`."""
+        """Write tracks.csv, hypotheses.csv and the bag `tracks`."""
         with (
             (folder / "tracks.csv").open("w", newline="", encoding="utf-8") as file,
+            (folder / "hypotheses.csv").open("w", newline="", encoding="utf-8") as beside,
             track_bag_writer(folder / "tracks") as record,
         ):
-            table = csv.writer(file, lineterminator="\n")
+            table, places = (csv.writer(own, lineterminator="\n") for own in (file, beside))
+            places.writerow(HYPOTHESIS_COLUMNS)
             table.writerow(IMAGE_COLUMNS if self.frames.inputs.in_image else COLUMNS)
             for (_, frame, bundle), in_world in (
                 pair for _, tracked in results for pair in tracked
@@ -64,6 +67,7 @@ class Recording(Dataset):
                 to_output = bundle.place.to_output
                 tracks = in_world if in_world.in_image else transform_tracks(to_output, in_world)
                 table.writerows(_rows(bundle.index, bundle.stamp, tracks))
+                places.writerows(() if tracks.in_image else hypothesis_rows(bundle.index, tracks))
                 record(bundle, frame, in_world)
 
 

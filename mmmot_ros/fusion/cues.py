@@ -17,18 +17,18 @@ class FeatureCues:
         self._nothing = np.full((1, heads.sizes.fused), np.nan, np.float32)
         # Both end in a row of nothing, for boxes and tracks that the fusion never saw.
         self._current = self._remembered = self._nothing
-        self._ids = np.zeros(0, np.int64)
+        self._ids, self._weight = np.zeros(0, np.int64), 1.0
 
-    def show(self, features: Array) -> None:
-        """Take the fused features of a new frame's detections."""
-        self._current = np.vstack([features, self._nothing])
+    def show(self, features: Array, weight: float) -> None:
+        """Take the fused features of a new frame's detections, and how much they count."""
+        self._current, self._weight = np.vstack([features, self._nothing]), weight
 
     @torch.inference_mode()
     def costs(self, ids: Array, rows: Array, plain: Array) -> Array:
         """Return D = D_mah + alpha * (D_feat - (0.5 + beta)) for pairs of tracks and detections."""
         features = self._remembered[self._places(ids)], self._current.take(rows, 0, mode="clip")
         correction = self._heads.correction(paired(*map(torch.from_numpy, features))).numpy()
-        return plain + np.clip(np.nan_to_num(correction), -self.reach, self.reach)
+        return plain + np.clip(self._weight * np.nan_to_num(correction), -self.reach, self.reach)
 
     def remember(self, ids: Array, rows: Array) -> None:
         """Keep for each live track the feature of its latest detection."""

@@ -57,7 +57,8 @@ class Fusion:
         fused = lidar.index_add(0, tensor(rows), seen * tensor(trust > 0.5)[:, None])
         described = np.zeros(len(labels), bool)
         described[found.rows] = described[rows[trust > 0.5]] = True
-        self.cues.show(np.where(described[:, None], fused.numpy(), np.float32(np.nan)))
+        weight = 1.0 if frame.pose is None else self._config.distance_weight
+        self.cues.show(np.where(described[:, None], fused.numpy(), np.float32(np.nan)), weight)
 
         scores = detections.scores.copy()
         if self._config.learned_birth == "probability":

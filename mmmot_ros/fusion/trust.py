@@ -56,7 +56,8 @@ class Trust:
         record.confirmed += confirmed.sum()
         share = (record.confirmed + _PRIOR * _PRIOR_OBJECTS) / (record.objects + _PRIOR_OBJECTS)
         if share < _BROKEN and record.objects > 10 * _PRIOR_OBJECTS:
-            self._tell(camera, "it does not show the LiDAR's objects; check its calibration")
+            advice = "check its calibration and exposure"
+            self._tell(camera, f"few of the LiDAR's objects are recognised in it; {advice}")
         return min(max((share - _BROKEN) / (_SOUND - _BROKEN), 0.0), 1.0)
 
     def _tell(self, camera: Camera, cause: str) -> None:

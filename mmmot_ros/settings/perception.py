@@ -41,6 +41,12 @@ class PerceptionSettings:
         54.0, "How far the detector looks ahead, behind and to each side.", "m", (8, 160)
     )
     learned_distance: bool = setting(True, "Add the learned feature distance to the matching cost.")
+    distance_weight: float = setting(
+        0.25,
+        "How much that counts where poses are known, and motion is thus a good guide.",
+        "",
+        (0, 1),
+    )
     learned_birth: str = setting(
         "evidence",
         "`evidence` adds what the image says to a detection's log odds. `probability` replaces "

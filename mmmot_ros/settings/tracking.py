@@ -9,7 +9,11 @@ from mmmot_ros.settings.declaring import setting
 class TrackingSettings:
     """The tracker."""
 
-    profile: str = setting("", "A file from `mmmot fit`. Empty: the general profile.")
+    profile: str = setting(
+        "",
+        "A file from `mmmot fit`, or `builtin`. Empty: `builtin` with that detector, and else the "
+        "general one.",
+    )
     association: str = setting(
         "combined",
         "`combined` adds the learned feature distance and birth, given a cloud or an image. "

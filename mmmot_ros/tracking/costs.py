@@ -8,7 +8,7 @@ from mmmot_ros.arrays import Array, Record, compiled
 from mmmot_ros.tracking.kalman import whiten
 from mmmot_ros.tracking.neighbours import neighbours
 from mmmot_ros.tracking.observations import compare
-from mmmot_ros.tracking.records import LENGTH, OBSERVED, PAIR, WIDTH, YAW, X, Y
+from mmmot_ros.tracking.records import HEIGHT, LENGTH, OBSERVED, PAIR, WIDTH, YAW, X, Y, Z
 
 _MAX_RADIUS = 40.0  # m between a prediction and its detection
 # Terms of the likelihood cost, chosen by cross-validation within KITTI's training sequences.
@@ -35,6 +35,10 @@ def gated_pairs(
         track, seen = tracks[near[k, 0]], observations[near[k, 1]]
         related = rule.class_voting and classes[track.label].family == classes[seen.label].family
         if track.label != seen.label and not related:
+            continue
+        # Wild heights are forgiven, but not those of another storey.
+        rise = abs(seen.values[Z] - track.mean[Z]) - seen.values[HEIGHT] - track.mean[HEIGHT]
+        if rise > 0 and rise**2 > rule.gate**2 * track.covariance[Z, Z]:
             continue
         # Most candidates fail on their position alone, which is far cheaper than the whole state.
         planar, log_area = _planar_distance(track, seen)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -123,8 +123,18 @@ class Profile:
 
     @staticmethod
     def load(path: str | Path = "") -> "Profile":
-        """Read a profile, or the general one if the path is empty."""
+        """Read a profile. No path means the general one, and `builtin` that of our detector."""
+        if str(path) == "builtin":
+            return _builtin()
         return _read(Path(path)) if path else _general()
+
+
+def _builtin() -> Profile:
+    general, known = _general(), yaml.safe_load((SHIPPED / "builtin.yaml").read_bytes())
+    own = {
+        label: _entry(label, {**general.of(label), **known[label]}, CLASS_FIELDS) for label in known
+    }
+    return replace(general, classes={**general.classes, **own})
 
 
 @functools.cache

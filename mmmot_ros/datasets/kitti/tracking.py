@@ -1,6 +1,6 @@
 """A KITTI tracking folder as a data set."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,7 +57,10 @@ def listed_lengths(root: Path) -> dict[str, int]:
 
 
 class KittiTracking(Dataset):
-    """KITTI's sequences, with a detector's files or else with their scans and images."""
+    """KITTI's sequences, with a detector's files or else with their scans and images.
+
+    Beside a detector's files, only the `sensors` named are read: `velodyne` and `image_02`.
+    """
 
     def __init__(
         self,
@@ -67,8 +70,11 @@ class KittiTracking(Dataset):
         poses: Path | None,
         problems: Problems,
         camera_detections: Path | None = None,
+        *,
+        sensors: Collection[str] = (),
     ) -> None:
         self._root, self._problems, self.has_detections = root, problems, detections is not None
+        self._sensors = sensors if self.has_detections else ("velodyne", "image_02")
         scans = {own.name: sorted(own.glob("[0-9]*.bin")) for own in root.glob("velodyne/*")}
         files = scans if detections is None else find_sequences(detections)
         names = sequence_names(root, numbers, files)
@@ -145,14 +151,26 @@ class KittiTracking(Dataset):
 
     def _frames(self, name: str) -> Iterator[tuple[int, Frame]]:
         if self.has_detections:
-            for number in range(self.lengths[name]):
-                yield number, Frame(number * PERIOD, detections=self._found[name][number])
-            return
-        for scan in self._files[name]:
-            number, rows = int(scan.stem), read_scan(scan, columns=4)
-            points, intensities = rows[:, :3].copy(), rows[:, 3].copy()
-            cameras = read_cameras(self._root / "image_02" / name, scan.stem, self._rigs[name])
-            yield number, Frame(number * PERIOD, points, cameras, intensities=intensities)
+            stems = {number: f"{number:06d}" for number in range(self.lengths[name])}
+        else:
+            stems = {int(scan.stem): scan.stem for scan in self._files[name]}
+        for number, stem in stems.items():
+            frame = Frame(
+                number * PERIOD,
+                detections=self._found[name][number] if self.has_detections else None,
+            )
+            if (
+                "velodyne" in self._sensors
+                and (scan := self._root / f"velodyne/{name}/{stem}.bin").exists()
+            ):
+                rows = read_scan(scan, columns=4)
+                frame = replace(frame, points=rows[:, :3].copy(), intensities=rows[:, 3].copy())
+            if "image_02" in self._sensors:
+                frame = replace(
+                    frame,
+                    cameras=read_cameras(self._root / "image_02" / name, stem, self._rigs[name]),
+                )
+            yield number, frame
 
     def truths(self, name: str) -> Mapping[int, Truth]:
         """Return the sequence's label_02 file."""
