@@ -69,6 +69,13 @@ class Perception:
             detections += find_obstacles(frame.coordinates(), mount, config.detection_range, known)
         return detections, fusion.cues if fusion and config.learned_distance else None
 
+    def rehearse(self) -> None:
+        """Spend a second or two now, so that no frame of a new size is late."""
+        if self.finder.is_builtin:
+            self.finder.builtin.rehearse()
+            if self.fusion is not None:
+                self.fusion.describer.rehearse()
+
     def follow(self, tracks: Tracks, stamp: float) -> None:
         """Learn how objects move, for cameras that fire before or after the scan."""
         self._latest = None if tracks.in_image else (tracks, stamp)

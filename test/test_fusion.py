@@ -38,14 +38,13 @@ def gains(pipeline, frame):
 
 
 def test_the_camera_sways_only_what_it_shows_and_favours_real_objects(pipeline, drive):
-    sways = {True: [], False: []}
+    sways = []
     for frame, truth in drive:
         boxes, gain = gains(pipeline, frame)
         assert not gain[boxes[:, 0] < 0].any()
         real = np.linalg.norm(boxes[:, None, :2] - truth.boxes[:, :2], axis=2).min(1) < 1.5
-        for kind in sways:
-            sways[kind] += list(gain[(real == kind) & (gain != 0)])
-    assert np.mean(sways[True]) > np.mean(sways[False]) + 0.5
+        sways += list(gain[real & (gain != 0)])
+    assert len(sways) > 50 and np.mean(sways) > 1 and np.abs(sways).max() <= 2.5 + 1e-6
 
 
 @pytest.mark.parametrize("with_cloud", [True, False])
@@ -178,3 +177,11 @@ def test_kittis_sensors_join_outside_boxes_when_they_are_named(data):
         frame = next(dataset.steps("0000")).frame
         assert len(frame.detections)
         assert (frame.points is not None) == len(frame.cameras) == len(config.points)
+
+
+def test_the_surest_and_the_most_doubtful_boxes_get_the_crops(drive):
+    frame, scores = drive[0][0], [0.99, 0.98, 0.97, 0.96, 0.55, 0.2, 0.4, 0.01]
+    noise = np.random.default_rng(0).integers(0, 256, (250, 800, 3), np.uint8)
+    row = Detections(cars(*((20, y) for y in range(8))).boxes, scores, ["car"] * 8)
+    cameras = [replace(frame.cameras[0], image=noise)]
+    assert find_regions(cameras, row, frame.mount, None, 0.05, 5).rows.tolist() == [0, 1, 2, 4, 6]

@@ -26,9 +26,15 @@ class Detector:
 
     def __init__(self, config: Config) -> None:
         self.device, stages = Device(config), detector_stages(config)
+        self._stages = stages
         self._propose, self._refine = map(self.device.prepare, stages)
         self.digest, self._side = stages[1].digest, grid_side(config)
         self._reach = self._side * CELL / 2
+
+    def rehearse(self) -> None:
+        """Run the networks at every usual size."""
+        for stage, run in zip(self._stages, (self._propose, self._refine), strict=True):
+            stage.rehearse(run)
 
     def detect(self, points: Array, mount: Array) -> Found:
         """Detect in (N, 3) float32 points. `mount` says roughly which way is up."""

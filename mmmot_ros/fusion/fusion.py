@@ -22,6 +22,7 @@ from mmmot_ros.objects import VEHICLES, Detections, our_label
 _MAX_EVIDENCE = 2.5  # in log odds: a camera may sway a detection, but not overrule a clear one
 # How well the training images cover each class. The camera has no say on others.
 _KNOWN = {"car": 1.0, "pedestrian": 1.0, "cyclist": 0.7, "truck": 0.5, "bus": 0.5}
+_HOPELESS = 0.05  # no image can lift a lower score to even odds, so none is looked at
 _CLEAR_SCORE, _CLEAR_COVER = 0.8, 0.3  # a sound camera confirms such a box
 
 
@@ -47,7 +48,14 @@ class Fusion:
         known = np.array([_KNOWN.get(label, 0.0) for label in labels])
 
         cameras = [camera for camera in frame.cameras if self.trust.is_live(camera, frame.stamp)]
-        regions = find_regions(cameras, detections, np.asarray(frame.mount), velocities)
+        regions = find_regions(
+            cameras,
+            detections,
+            np.asarray(frame.mount),
+            velocities,
+            _HOPELESS,
+            self._config.max_crops,
+        )
         rows = regions.rows
         lidar = fuser.of_lidar(len(labels), tensor(found.rows), tensor(found.features))
         seen = fuser.of_camera(tensor(self.describer(cameras, regions)), tensor(regions.views))

@@ -88,7 +88,12 @@ class Describer:
     """Runs the image network on regions: on their crops, or once on each whole image."""
 
     def __init__(self, network: ImageNetwork, whole: bool, device: Device, digest: str) -> None:
-        self._whole, self._run = whole, device.prepare(image_stage(network, whole, digest))
+        self._whole, self._stage = whole, image_stage(network, whole, digest)
+        self._run = device.prepare(self._stage)
+
+    def rehearse(self) -> None:
+        """Run the network at every usual size."""
+        self._stage.rehearse(self._run)
 
     def __call__(self, cameras: Sequence[Camera], regions: Regions) -> Array:
         """Return the (N, IMAGE_FEATURES) features."""

@@ -19,6 +19,7 @@ DIRECTIONS = 6
 COVER, VIEW_FEATURES = DIRECTIONS, DIRECTIONS + 3
 _MIN_SHARE, _MIN_SIDE = 0.4, 6.0  # of a box inside the image; pixels
 _MIN_CONTRAST = 3.0  # grey levels: a black or saturated crop says nothing
+_WITNESSES = 3
 _MARGIN = 0.1  # of the box, on each side
 
 
@@ -52,13 +53,25 @@ def best_views(
 
 
 def find_regions(
-    cameras: Sequence[Camera], detections: Detections, mount: Array, velocities: Array | None = None
+    cameras: Sequence[Camera],
+    detections: Detections,
+    mount: Array,
+    velocities: Array | None = None,
+    least: float = 0.0,
+    most: int = MAX_REGIONS,
 ) -> Regions:
-    """Return the regions of the best detections."""
+    """Return at `most` so many regions, of detections that score at `least` so much.
+
+    Each camera's surest boxes come first, since they test it, and then the most doubtful.
+    """
     boxes, scores = detections.boxes, detections.scores
     rectangles, shares, best = best_views(cameras, boxes, velocities)
-    shown = np.flatnonzero(best >= 0)
-    rows = shown[np.argsort(-scores[shown], kind="stable")][:MAX_REGIONS]
+    shown = np.flatnonzero((best >= 0) & (scores >= least))
+    shown = shown[np.argsort(-scores[shown], kind="stable")]
+    certainty = np.abs(scores[shown] - 0.5)
+    for n in range(len(cameras)):
+        certainty[np.flatnonzero((best[shown] == n) & (scores[shown] > 0.5))[:_WITNESSES]] = -1
+    rows = shown[np.sort(np.argsort(certainty, kind="stable")[:most])]
     own = best[rows]
 
     views = np.zeros((len(rows), VIEW_FEATURES), np.float32)

@@ -10,6 +10,7 @@ from mmmot_ros.arrays import Array
 
 #: Runs a stage. Floats come back as float32.
 Run = Callable[..., Sequence[Array]]
+_USUAL_STEPS = 20
 
 
 class Port(NamedTuple):
@@ -46,6 +47,18 @@ class Stage(NamedTuple):
             ]
             for n in range(doublings + 1)
         ]
+
+    def rehearse(self, run: Run) -> None:
+        """Run every usual size, since a CPU makes kernels for each on its first use."""
+        for steps in range(1, _USUAL_STEPS + 1):
+            run(
+                *(
+                    padded(port.example, min(steps * len(port.example), port.most))
+                    if port.most
+                    else port.example
+                    for port in self.inputs
+                )
+            )
 
 
 def _doublings(count: int, step: int) -> int:

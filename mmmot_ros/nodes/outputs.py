@@ -31,7 +31,7 @@ from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.tracker import Tracker
 
 _OVERLAY_WIDTH = 640
-_SAME_CLOCK = 2.0  # s
+_SAME_CLOCK, _HURRIED_PERIOD = 2.0, 0.2  # s
 
 
 class Outputs:
@@ -40,6 +40,7 @@ class Outputs:
     def __init__(self, node: Node, tracking: bool) -> None:
         self._node, self.tracking, self.active = node, tracking, False
         self._shown: Any = None  # the header of the latest markers
+        self._drawn, self._drawing = 0.0, True
         self._publishers, self._trails, self._run = {}, Trails(), uuid.uuid4().hex
         for name in PUBLISHED if tracking else ["detections"]:
             kind = PUBLISHED[name][0]
@@ -76,9 +77,17 @@ class Outputs:
             detections = Detections(boxes, detections.scores, detections.labels)
         self._offer("detections", lambda: detection_array(bundle.stamp, local, detections).data)
 
-    def publish(self, bundle: Bundle, frame: Frame, seen: Tracks, to_now: bool) -> dict[str, float]:
-        """Publish a frame's tracks, under its cloud's stamp or predicted; return the timings."""
+    def publish(
+        self, bundle: Bundle, frame: Frame, seen: Tracks, to_now: bool, hurried: bool
+    ) -> dict[str, float]:
+        """Publish a frame's tracks, under its cloud's stamp or predicted; return the timings.
+
+        When `hurried`, what is only for people's eyes is left out of most frames.
+        """
         start = time.monotonic()
+        if not hurried or start - self._drawn > _HURRIED_PERIOD:
+            self._drawn = start
+        self._drawing = self._drawn == start
         age = (self._node.get_clock().now().nanoseconds - bundle.stamp) / SECOND
         if seen.in_image:
             camera = frame_of(bundle.message)
@@ -88,7 +97,7 @@ class Outputs:
             # If the sensor is on another clock, the time since arrival is all that is known.
             since = age if 0 <= age < _SAME_CLOCK else start - bundle.arrival
             sent = self._publish_boxes(bundle, frame, seen, min(since, MAX_PREDICTION) * to_now)
-        if any(camera.image is not None for camera in frame.cameras):
+        if self._drawing and any(camera.image is not None for camera in frame.cameras):
             self._offer("overlay", lambda: _overlay(bundle, frame, seen))
         if bundle.of_cloud or bundle.clouds:
             self._offer("points", lambda: (bundle if bundle.of_cloud else bundle.clouds[0]).message)
@@ -119,7 +128,8 @@ class Outputs:
             return marker_array(make, header, tracks, trails)
 
         self._offer("objects", lambda: tracked_objects(make, header, tracks, self._run))
-        self._offer("markers", markers)
+        if self._drawing:
+            self._offer("markers", markers)
         return sent
 
     def clear_markers(self) -> None:

@@ -122,6 +122,7 @@ class Worker:
     def _run(self) -> None:
         try:
             self._pipeline.warm_up()  # again: torch keeps its kernels and its pool by thread
+            self._pipeline.perception.rehearse()
             self.decoder.warm_up()
             self._outputs.warm_up()
             gc.freeze()  # or a full collection would walk all of torch, and cost several frames
@@ -167,7 +168,8 @@ class Worker:
         if self._outputs.tracking:
             tracks = pipeline.process(frame)
             seconds |= pipeline.seconds
-            seconds |= self._outputs.publish(bundle, frame, tracks, pipeline.config.predict_to_now)
+            to_now, hurried = pipeline.config.predict_to_now, bool(self._queue)
+            seconds |= self._outputs.publish(bundle, frame, tracks, to_now, hurried)
             detections = pipeline.detections
         else:
             detections, _ = pipeline.detect(frame)

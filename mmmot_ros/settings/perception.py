@@ -40,6 +40,9 @@ class PerceptionSettings:
     detection_range: float = setting(
         54.0, "How far the detector looks ahead, behind and to each side.", "m", (8, 160)
     )
+    max_crops: int = setting(
+        20, "How many boxes of a frame the cameras are asked about.", "", (1, 64)
+    )
     learned_distance: bool = setting(True, "Add the learned feature distance to the matching cost.")
     distance_weight: float = setting(
         0.25,
