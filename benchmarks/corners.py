@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from common import data_folder, header, mmmot, row
 
-from mmmot_ros import Config, Detections, Frame, ImageDetections, Pipeline
+from mmmot_ros import Camera, Config, Detections, Frame, ImageDetections, Pipeline
 from mmmot_ros.datasets.bags import BagFrames
 from mmmot_ros.geometry.projection import project_boxes
 from mmmot_ros.memory import keep_freed_memory
@@ -58,10 +58,14 @@ def car_park(real: Frame, count: int, boxes: bool, rectangles: bool) -> list[Fra
     cars = np.hstack([cars, np.tile([4.2, 1.8, 1.5, 0], (count, 1))])
     seen, shares = project_boxes(real.cameras[0], cars)
     seen = seen[shares > 0.5]
-    found = ImageDetections(seen, np.full(len(seen), 0.9), ["car"] * len(seen))
-    cameras = (replace(real.cameras[0], image=None, detections=found),) * rectangles
+    rng, scores, labels = np.random.default_rng(0), np.full(len(seen), 0.9), ["car"] * len(seen)
+
+    def cameras() -> tuple[Camera, ...]:  # boxes that never change would count as frozen
+        found = ImageDetections(seen + rng.normal(0, 0.1, seen.shape), scores, labels)
+        return (replace(real.cameras[0], image=None, detections=found),) * rectangles
+
     given = Detections(cars, np.full(count, 0.9), ["car"] * count) if boxes else None
-    return [Frame(n / 10, None, cameras, pose=np.eye(4), detections=given) for n in range(FRAMES)]
+    return [Frame(n / 10, None, cameras(), pose=np.eye(4), detections=given) for n in range(FRAMES)]
 
 
 def library(folder: Path) -> Iterator[Line]:
