@@ -142,11 +142,15 @@ def test_the_margin_loss_is_the_papers():
 
 
 @torch.inference_mode()
-def test_a_model_of_version_1_gives_what_it_gave(tmp_path):
+def test_a_model_of_version_1_gives_what_it_gave(drive, tmp_path):
     shipped = load_file(SHIPPED / "fusion.safetensors")
     tensors = {name: tensor for name, tensor in shipped.items() if name.startswith("images.")}
     tensors |= load_file(ROOT / "test/stored/fusion_heads_1.safetensors")
-    save_file(tensors, tmp_path / "old", {"kind": "fusion", "format_version": "1"})
+    notes = {"kind": "fusion", "format_version": "1", "detector": "9c130adf0517f119"}
+    save_file(tensors, tmp_path / "old", notes)
+    pipeline = Pipeline(Config(fusion_model=tmp_path / "old", device="cpu"))
+    assert pipeline.perception.finder.digest == notes["detector"]
+    assert len(pipeline.process(drive[0][0])) > 10
     heads = FusionModel.load(tmp_path / "old").heads
     bev, images = (
         torch.arange(864.0).view(2, -1).sin().abs(),

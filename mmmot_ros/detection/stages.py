@@ -1,6 +1,7 @@
 """The detector's two network calls, with shapes that suit CUDA graphs and ONNX."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,7 +17,9 @@ from mmmot_ros.detection.network import (
     find_peaks,
     load_detector,
 )
+from mmmot_ros.files import SHIPPED
 from mmmot_ros.networks.stages import Port, Stage
+from mmmot_ros.networks.weights import read_weights
 
 MAX_PEAKS = 384
 
@@ -42,9 +45,17 @@ def grid_side(config: Config) -> int:
     return STRIDE * math.ceil(2 * config.detection_range / CELL / STRIDE)
 
 
+def _model_of(config: Config) -> str | Path:
+    """A user's fusion model needs its own detector, which may be an earlier release's."""
+    if config.detector_model or not config.fusion_model:
+        return config.detector_model
+    wanted = f"detector_{read_weights('fusion', config.fusion_model).notes.get('detector')}"
+    return next((file for file in SHIPPED.iterdir() if file.stem == wanted), "")
+
+
 def detector_stages(config: Config) -> tuple[Stage, Stage]:
     """Load the stages that propose and refine boxes. The second has the model's own digest."""
-    (networks, digest), side = load_detector(config.detector_model), grid_side(config)
+    (networks, digest), side = load_detector(_model_of(config)), grid_side(config)
     cells = (
         Port("cells", np.zeros((1024, CELL_FEATURES), np.float32), side * side),
         Port("indices", np.zeros(1024, np.int64), side * side),
