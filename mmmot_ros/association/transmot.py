@@ -20,7 +20,7 @@ _ASSIGNED, _DUPLICATE = 0.5, 0.7
 def nodes_of(looks: Looks, targets: Sequence[Target], frame: int) -> tuple[Array, Array]:
     """Return the targets of the last T frames and the detections that enter the graphs."""
     recent = np.flatnonzero([target.recent[-1].frame >= frame - STEPS for target in targets])
-    scores = np.array([targets[n].recent[-1].score for n in recent])
+    scores = np.array([targets[n].recent[-1].score for n in recent.tolist()])
     rows = np.argsort(-looks.scores, kind="stable")[:_MAX_NODES]
     return recent[np.argsort(-scores, kind="stable")][:_MAX_NODES], rows[
         looks.scores[rows] >= _MIN_SCORE

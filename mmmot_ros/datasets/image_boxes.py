@@ -72,7 +72,7 @@ def stack_image_detections(
         boxes = np.array([entry[4] for entry in entries], float).reshape(-1, 4)
         faults = rectangle_faults(boxes, scores)
         flat = (boxes[:, 2:] - boxes[:, :2]).min(1) == 0
-        for n in np.flatnonzero((faults > 0) & (~flat | flat.all())):
+        for n in np.flatnonzero((faults > 0) & (~flat | flat.all())).tolist():
             raise entries[n][0].error(RECTANGLE_FAULTS[faults[n]])
         stacked[name] = defaultdict(lambda: ImageDetections([], [], []))
         for frame, rows in rows_by_frame(entries).items():
