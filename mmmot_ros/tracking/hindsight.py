@@ -71,7 +71,7 @@ class Hindsight:
             chances = self.chances(life)
             hidden = [key in self._hidden for key in zip(life.frames, life.owners, strict=True)]
             likely = chances >= classes.table["min_existence"][life.label]
-            for n in np.flatnonzero(likely | hidden):
+            for n in np.flatnonzero(likely | hidden).tolist():
                 present[life.frames[n]].append((life, n, chances[n]))
         for entries in present:
             table, notes = np.zeros(len(entries), TRACK), np.zeros(len(entries), NOTE)
