@@ -10,7 +10,7 @@ from common import data_folder, header, row
 
 from mmmot_ros import Config, Pipeline
 from mmmot_ros.datasets.labelled import labelled_drives
-from mmmot_ros.geometry.boxes import containing_box
+from mmmot_ros.geometry.boxes import count_points
 from mmmot_ros.messages.problems import Problems
 
 RANGE, REACH, MIN_POINTS = 30.0, 0.5, 5
@@ -25,8 +25,8 @@ def main(model: str) -> None:
     )
     for frame, truth in drive:
         people = truth.boxes[truth.labels == "pedestrian"]
-        points = np.bincount(containing_box(frame.points, people, 0.0) + 1, None, len(people) + 1)
-        scored = (points[1:] >= MIN_POINTS) & (np.hypot(*people[:, :2].T) <= RANGE)
+        points = count_points(frame.points, people)
+        scored = (points >= MIN_POINTS) & (np.hypot(*people[:, :2].T) <= RANGE)
         found, free = pipeline.detect(frame)[0], np.ones(len(people), bool)
         wanted += scored.sum()
         for n in np.argsort(-found.scores):

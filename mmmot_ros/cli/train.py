@@ -97,12 +97,10 @@ def _train_association(
         )
     else:
         # The cues read the backbone's features, so those that were trained on the old ones go.
-        model = (
-            AssociationModel(AssociationModel.load(options.start).networks)
-            if options.start
-            else AssociationModel()
-        )
-        if not options.start:
+        if options.start:
+            model = AssociationModel(AssociationModel.load(options.start).networks)
+        else:
+            model = AssociationModel()
             model.networks.appearance.backbone = pretrained_images(blocks=4)
         sequences = [*inputs.films(), *map(pictures_of, inputs.drives())]
         steps = options.steps or appearance.STEPS

@@ -64,7 +64,7 @@ class Finder:
             found = self.builtin.detect(frame.coordinates(), np.asarray(frame.mount))
             return found if digest else Found(found.detections)
         elif self._name == "openpcdet" and digest == self.digest:
-            return Found(*self._other.find(frame))
+            return self._other.find(frame)
         else:
             frame.coordinates()
             detections = self._other(frame)

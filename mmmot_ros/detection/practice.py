@@ -1,9 +1,12 @@
 """Made-up frames for warming up."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from mmmot_ros.frame import Calibration, Camera, Frame
+from mmmot_ros.frame import Frame
 from mmmot_ros.objects import Detections
+from mmmot_ros.tracking.rehearsal import PRACTICE_CAMERA
 
 
 def practice_frames(with_boxes: bool) -> list[Frame]:
@@ -14,11 +17,9 @@ def practice_frames(with_boxes: bool) -> list[Frame]:
     shell /= np.abs(shell).max(2, keepdims=True)
     places = [(8.0 + 6 * (n // 2), 8.0 * (n % 2) - 4, -0.9) for n in range(12)]
     cars = shell * (2.0, 0.85, 0.65) + np.array(places)[:, None]
-    forward = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
-    calibration = Calibration(np.array([[300, 0, 320], [0, 300, 120], [0, 0, 1.0]]), 640, 240)
     image = rng.integers(0, 256, (240, 640, 3), np.uint8)
     camera, points = (
-        Camera("practice", calibration, forward, image, delay=0.05),
+        replace(PRACTICE_CAMERA, image=image, delay=0.05),
         np.vstack([ground, *cars]),
     )
     boxes = Detections([(*place, 4, 1.7, 1.3, 0) for place in places], [0.9] * 12, ["car"] * 12)

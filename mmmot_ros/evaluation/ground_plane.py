@@ -16,7 +16,7 @@ from mmmot_ros.datasets.recordings import Recording, read_results
 from mmmot_ros.errors import InputError
 from mmmot_ros.evaluation.metrics import Comparison, Scores, score_sequences, sequence_data
 from mmmot_ros.frame import Frame
-from mmmot_ros.geometry.boxes import containing_box, transform_boxes
+from mmmot_ros.geometry.boxes import count_points, transform_boxes
 from mmmot_ros.geometry.poses import invert, transform_points
 from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.problems import Problems
@@ -58,12 +58,7 @@ def snapshot(frame: Frame, truth: Truth, tracks: Truth, hidden: Hidden = _NONE_H
     upright, seen = np.eye(4), np.ones(len(truth.ids), bool)
     upright[:3, :3] = frame.mount[:3, :3]
     if frame.points is not None:
-        seen = (
-            np.bincount(
-                containing_box(frame.points, truth.boxes, 0.0) + 1, minlength=len(seen) + 1
-            )[1:]
-            >= _MIN_POINTS
-        )
+        seen = count_points(frame.points, truth.boxes) >= _MIN_POINTS
     return Snapshot(
         replace(truth, boxes=transform_boxes(upright, truth.boxes)),
         seen,

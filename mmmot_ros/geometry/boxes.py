@@ -88,3 +88,8 @@ def footprints_overlap(a: Array, b: Array, depth: float) -> bool:
         and 2 * (abs(cos_b * dx + sin_b * dy) + depth) < b[3] + parallel * a[3] + crossed * a[4]
         and 2 * (abs(cos_b * dy - sin_b * dx) + depth) < b[4] + crossed * a[3] + parallel * a[4]
     )
+
+
+def count_points(points: Array, boxes: Array) -> Array:
+    """Return how many points lie in each box."""
+    return np.bincount(containing_box(points, boxes, 0.0) + 1, minlength=len(boxes) + 1)[1:]

@@ -15,7 +15,7 @@ from mmmot_ros.tracking.records import PAIR, X, Y
 
 _INPUTS = len(PAIR_INPUTS)
 _MIN_OVERLAP, _NEAR, _MAX_GROWTH = 0.2, 3.5, 1.8  # _NEAR in standard deviations
-_REWARD = 1.5  # log odds: a doubtful match is better than a broken track
+REWARD = 1.5  # log odds: a doubtful match is better than a broken track
 _PLAIN_OVERLAP = 0.3
 _MAX_PAIRS = 500_000
 
@@ -44,7 +44,7 @@ def image_pairs(
         for i, rival in ((_INPUTS - 2, len(tracks) + m), (_INPUTS - 1, n)):
             inputs[k, i] = shared - best[rival, 1 if shared == best[rival, 0] else 0]
         if rule.likelihood:
-            pair.cost = -evaluate(inputs[k], network, hidden) - _REWARD
+            pair.cost = -evaluate(inputs[k], network, hidden) - REWARD
         else:
             pair.cost = _plain_cost(tracks[n], observations[m], shared, rule)
         pair.plain, pair.leftover = pair.cost, np.inf

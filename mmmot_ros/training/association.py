@@ -14,6 +14,7 @@ from mmmot_ros.association.sight import Sight
 from mmmot_ros.association.transformer import GraphTransformer
 from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
+from mmmot_ros.tracking.image_costs import REWARD
 from mmmot_ros.tracking.tracker import Tracker
 from mmmot_ros.training.boosting import fit_trees
 from mmmot_ros.training.cue_networks import Reel, train_attention, train_transformer
@@ -27,7 +28,7 @@ PARTS = {
     "dman": ("spatial_attention", "temporal_attention", "cost_sensitive"),
 }
 _TREES, _DEPTH, _MIN_PAIRS, _MIN_VOTES = 80, 4, 20, 3
-_MARGIN, _MAX_OFFSET = 1.5, 7.0  # the tracker matches down to these log odds against
+_MAX_OFFSET = 7.0  # log odds
 
 
 def train_cue(
@@ -58,7 +59,7 @@ def train_cue(
         raise InputError("the inputs need labelled objects in consecutive frames")
     table = np.concatenate(pairs)
     values, plain, right = table[:, :-2], table[:, -2], table[:, -1]
-    offsets = np.clip(-plain - _MARGIN, -_MAX_OFFSET, _MAX_OFFSET)
+    offsets = np.clip(-plain - REWARD, -_MAX_OFFSET, _MAX_OFFSET)
     model.trees[name] = trees = fit_trees(values, right, offsets, _TREES, _DEPTH)
     for label, logits in (("plain", offsets), ("with the cue", offsets + trees(values))):
         losses[label] = round(float((np.logaddexp(0, logits) - right * logits).mean()), 4)

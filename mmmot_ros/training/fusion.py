@@ -43,10 +43,10 @@ def train_fusion(
     """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    finder, device, whole = Finder(config), Device(config), config.roi_align == "features"
+    finder, device = Finder(config), Device(config)
     earlier = None if start is None else FusionModel.load(start)
     images, losses = earlier.images if earlier else pretrained_images(), {}
-    whole = earlier.whole_images if earlier else whole
+    whole = earlier.whole_images if earlier else config.roi_align == "features"
     simulated = [
         list(simulate_drive(rng, _SIMULATED_FRAMES, 0.3))
         for _ in range(steps // _STEPS_PER_SIMULATED_DRIVE)

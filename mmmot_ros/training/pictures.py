@@ -10,7 +10,7 @@ from mmmot_ros.datasets.labelled import Drive
 from mmmot_ros.datasets.mot.boxes import read_labelled
 from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.fusion.regions import covers
-from mmmot_ros.geometry.boxes import containing_box
+from mmmot_ros.geometry.boxes import count_points
 from mmmot_ros.geometry.projection import project_boxes
 from mmmot_ros.objects import VEHICLES
 
@@ -34,8 +34,7 @@ def pictures_of(drive: Drive) -> Iterator[Picture]:
     for frame, truth in drive:
         reached = np.ones(len(truth.ids), bool)  # what the LiDAR misses stands behind something
         if frame.points is not None and frame.cameras:
-            owners = containing_box(frame.points, truth.boxes, 0.0)
-            reached = np.bincount(owners + 1, minlength=len(reached) + 1)[1:] >= _MIN_POINTS
+            reached = count_points(frame.points, truth.boxes) >= _MIN_POINTS
         for camera in frame.cameras:
             if camera.image is not None:
                 rectangles, shares = project_boxes(camera, truth.boxes)
