@@ -23,7 +23,9 @@ def run(*command, **options):
 
 
 def files_in(folder):
-    return {file.relative_to(folder) for file in folder.rglob("*.*") if file.suffix != ".pyc"}
+    return {
+        file.relative_to(folder) for file in folder.rglob("*.*") if "__pycache__" not in file.parts
+    }
 
 
 @pytest.fixture(scope="module")
