@@ -10,6 +10,10 @@ from mmmot_ros.errors import InputError
 from mmmot_ros.objects import Detections, ImageDetections
 
 MAX_POINTS = 10_000_000
+#: Seconds. A stamp this much older than the last means that time started again, as in a looped bag.
+JUMP_BACK = 1.0
+#: Seconds. After a longer pause, nothing that was measured before it predicts the present.
+LONGEST_STEP = 2.0
 
 
 @dataclass(frozen=True)
@@ -94,3 +98,8 @@ def checked_points(values: Any) -> Array:
     if len(points) > MAX_POINTS:
         raise InputError(f"{len(points)} points exceed the limit of {MAX_POINTS}")
     return np.require(points[:, :3], np.float32, ["C", "W"])
+
+
+def is_jump(dt: float, memory: float = 0.0) -> bool:
+    """Say whether a step between stamps breaks off a stream, for one who remembers so long."""
+    return not -JUMP_BACK <= dt <= max(memory, LONGEST_STEP)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.frame import Camera
+from mmmot_ros.frame import Camera, is_jump
 
 # The share of clear LiDAR objects that a camera confirms: for no trust, and for full trust.
 _BROKEN, _SOUND = 0.62, 0.85
@@ -37,7 +37,7 @@ class Trust:
         if camera.image is None:
             return False
         record = self._records.get(camera.name)
-        if record is None or not -1 <= stamp - record.stamp <= _MEMORY:
+        if record is None or is_jump(stamp - record.stamp, _MEMORY):
             record = self._records[camera.name] = _Record(stamp)
         kept = math.exp(-abs(stamp - record.stamp) / _MEMORY)
         record.objects, record.confirmed = kept * record.objects, kept * record.confirmed

@@ -12,6 +12,7 @@ from typing import Any
 
 from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
+from mmmot_ros.frame import is_jump
 from mmmot_ros.messages.bundle import Bundle
 from mmmot_ros.messages.headers import JUMP_BACK, SECOND, frame_of, stamp_of
 from mmmot_ros.messages.partners import Part, Partners
@@ -69,7 +70,7 @@ class Assembler:
             for stream in self._partners.streams.values():
                 if stream.messages and stream.messages[-1][0] > stamp + JUMP_BACK:
                     stream.messages.clear()
-        if self._latest and not -JUMP_BACK <= step <= max(self._config.memory, 2) * SECOND:
+        if self._latest and is_jump(step / SECOND, self._config.memory):
             cause = f"by {step / SECOND:+.1f} s, so tracking starts afresh"
             self._problems.report(f"time jumped on {lead}", cause)
         elif stamp and step <= 0:

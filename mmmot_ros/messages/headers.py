@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from mmmot_ros import frame
+
 SECOND = 1_000_000_000
-#: A stamp this much older than the last means that time started again, as when a bag loops.
-JUMP_BACK = SECOND
+JUMP_BACK = round(frame.JUMP_BACK * SECOND)
 
 
 def stamp_of(message: Any) -> int:

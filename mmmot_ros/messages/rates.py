@@ -4,6 +4,7 @@ import statistics
 from collections import deque
 from typing import Any
 
+from mmmot_ros.frame import is_jump
 from mmmot_ros.messages.headers import SECOND, stamp_of
 
 LOSS_FIX = (
@@ -11,7 +12,6 @@ LOSS_FIX = (
     "buffers as config/large_messages.xml does"
 )
 _WINDOW = 32
-_LONGEST_LOSS = 2 * SECOND  # a longer gap is a pause or a jump in time
 
 
 class Rate:
@@ -30,7 +30,7 @@ class Rate:
         else:
             stamp = (hasattr(message, "header") and stamp_of(message)) or round(arrival * SECOND)
         step, self._stamp, self.arrival = stamp - self._stamp, stamp, arrival
-        if self.count and 0 < step <= _LONGEST_LOSS:
+        if self.count and step > 0 and not is_jump(step / SECOND):
             self._steps.append(step)
         if len(self._steps) == 2 * _WINDOW:
             self._lost += self._missing(_WINDOW)

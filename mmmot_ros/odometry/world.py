@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.frame import JUMP_BACK, LONGEST_STEP, is_jump
 from mmmot_ros.geometry.poses import invert, planar_pose
 from mmmot_ros.odometry.motion import advance, twist_of
 from mmmot_ros.odometry.scans import MIN_POINTS, ScanMatcher
 
-_JUMP_BACK, _LONGEST_STEP = 1.0, 2.0  # s
 _LEAP, _ACCELERATION = 1.5, 10.0  # m and m/s²: a pose further from its prediction has jumped
 _TWITCH, _TURN_RATE = 0.3, 3.0  # likewise in rad and rad/s
 _BLIND = 1.0  # s that a pose is predicted without any measurement
@@ -37,7 +37,7 @@ class World:
         self._from_source = np.eye(4)
 
     def _predict(self, stamp: float) -> tuple[float, Array | None]:
-        if stamp < self._stamp - _JUMP_BACK:
+        if stamp < self._stamp - JUMP_BACK:
             self._restart()
         dt, self.twist = stamp - self._stamp, self.twist_at(stamp)
         if self._pose is None or self.twist is None:
@@ -46,7 +46,7 @@ class World:
 
     def twist_at(self, stamp: float) -> Array | None:
         """Return the twist, unless time has jumped since it was measured."""
-        return self.twist if -_JUMP_BACK <= stamp - self._stamp <= _LONGEST_STEP else None
+        return None if is_jump(stamp - self._stamp) else self.twist
 
     def follow(self, stamp: float, measured: Array, source: str, sensor: str) -> Array:
         """Return the pose that corresponds to a sensor's, as measured in the frame `source`."""
@@ -61,7 +61,7 @@ class World:
             self._from_source = planar_pose(0, 0, 0, math.atan2(turn[1, 0], turn[0, 0]))
             self._from_source[:3, 3] = expected[:3, 3] - self._from_source[:3, :3] @ measured[:3, 3]
             pose, self.twist = self._from_source @ measured, None
-        elif self._pose is not None and dt <= _LONGEST_STEP:
+        elif self._pose is not None and dt <= LONGEST_STEP:
             self.twist = twist_of(invert(self._pose) @ pose, dt)
         self._pose, self._source, self._stamp = pose, source, stamp
         return pose
@@ -84,7 +84,7 @@ class World:
             return None
         if dt <= 0 or not usable:
             return expected
-        if self._source is not matcher or dt > _LONGEST_STEP:
+        if self._source is not matcher or dt > LONGEST_STEP:
             matcher.reset()
         step = matcher.step(points, mount, None if self.twist is None else advance(self.twist, dt))
         pose = mount if expected is None else expected

@@ -9,7 +9,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
-from mmmot_ros.frame import Camera
+from mmmot_ros.frame import Camera, is_jump
 from mmmot_ros.objects import Detections, ImageDetections, Tracks
 from mmmot_ros.tracking.box_space import BoxSpace
 from mmmot_ros.tracking.classes import Classes
@@ -22,7 +22,6 @@ from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import RULES, TRACK, Update
 from mmmot_ros.tracking.space import Scene, Space
 
-_JUMP_BACK = 1.0  # s
 AFRESH = 1e3  # s, the time step into a frame that has no predecessor
 
 
@@ -134,7 +133,7 @@ class Tracker:
         if not abs(float(stamp)) < 1e11:
             raise InputError(f"the stamp must be a finite time in seconds, not {stamp!r}")
         alike = space is self.space and moving == self._moving
-        if alike and -_JUMP_BACK <= dt <= max(self.config.memory, 2.0):
+        if alike and not is_jump(dt, self.config.memory):
             return dt
         self.space, self._moving = space, moving
         self.reset()
