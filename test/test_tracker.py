@@ -55,6 +55,30 @@ def test_a_measured_velocity_counts_from_the_first_frame_and_turns_with_the_pose
     )
 
 
+@pytest.mark.parametrize("yaw", [0.0, 1.0, np.pi / 2])
+def test_a_new_parked_car_does_not_slide_onto_the_one_beside_it(yaw):
+    first, beside = car(0, 0, yaw), car(-2.8 * np.sin(yaw), 2.8 * np.cos(yaw), yaw)
+    frames = [seen(first), seen(beside), seen(first, beside), seen(first, beside)]
+    results = run([(found, 0.4 * n) for n, found in enumerate(frames)], pose=np.eye(4))
+    last = results[-1]
+    assert last.ids[np.argsort(last.detection_indices)].tolist() == [0, 1]
+    assert np.abs(last.velocities).max() < 0.01
+
+
+def test_a_new_track_does_not_take_a_poor_box_of_a_known_car():
+    frames = [seen(car(0))] * 5 + [seen(car(0), car(5, 0.8)), seen(car(0.3, 0.8), score=0.999)]
+    last = run([(found, 0.4 * n) for n, found in enumerate(frames)], pose=np.eye(4))[-1]
+    assert last.ids[last.detection_indices == 0].tolist() == [0]
+
+
+@pytest.mark.parametrize("rate", [2, 10])
+@pytest.mark.parametrize(("pose", "yaw"), [(np.eye(4), 0.0), (np.eye(4), 0.1), (None, np.pi / 2)])
+def test_a_new_car_may_be_fast_and_without_a_pose_even_sideways(rate, pose, yaw):
+    speed = 12 if pose is None else 28
+    results = run([(seen(car(speed * n / rate, yaw=yaw)), n / rate) for n in range(8)], pose=pose)
+    assert identities(results) == {0}
+
+
 def test_a_turning_car_is_predicted_along_its_arc():
     def at(t):
         return car(20 * np.sin(0.4 * t), 20 - 20 * np.cos(0.4 * t), 0.4 * t)

@@ -87,7 +87,8 @@ def test_moving_the_world_frame_changes_nothing(seed, world, by_pose):
         moved = run(
             [(Detections(transform_boxes(world, d.boxes), d.scores, d.labels), t) for d, t in scene]
         )
-    assert_same(run(scene), [transform_tracks(invert(world), tracks) for tracks in moved], 1e-5)
+    still = run(scene, pose=np.eye(4) if by_pose else None)
+    assert_same(still, [transform_tracks(invert(world), tracks) for tracks in moved], 1e-5)
 
 
 @given(seeds, st.integers(1, 24))

@@ -16,7 +16,7 @@ from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import INPUTS, RULES, Update
 from mmmot_ros.tracking.reporting import report
 from mmmot_ros.tracking.space import Scene, Space
-from mmmot_ros.tracking.states import predict_tracks
+from mmmot_ros.tracking.states import expect_wheels, predict_tracks
 from mmmot_ros.tracking.witnesses import Witnesses, any_detections
 
 _IDENTITY, _NO_VELOCITIES = np.eye(4), np.zeros((0, 2))
@@ -42,6 +42,7 @@ class BoxSpace(Space):
 
     def check(self, scene: Scene) -> None:
         """Make the pose a matrix, and keep only the cameras and the cloud that will be used."""
+        scene.anchored = scene.pose is not None and not scene.moving
         scene.pose = _IDENTITY if scene.pose is None else checked_pose(scene.pose)
         if scene.cameras and not any_detections(scene.cameras):
             scene.cameras = ()
@@ -71,7 +72,11 @@ class BoxSpace(Space):
 
     def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
         """End, start and merge tracks."""
-        return renew_tracks(tracks, seen, matches, scene.moving, self._classes.table, self.rules)
+        classes = self._classes.table
+        tracks = renew_tracks(tracks, seen, matches, scene.moving, classes, self.rules)
+        if scene.anchored:
+            expect_wheels(tracks, seen, classes, self.rules)
+        return tracks
 
     def judge(self, update: Update, scene: Scene) -> tuple[Update, Array]:
         """Judge the tracks by their detections, and then hear the camera detectors."""

@@ -13,12 +13,15 @@ from mmmot_ros.tracking.records import HEIGHT, LENGTH, OBSERVED, PAIR, WIDTH, YA
 _MAX_RADIUS = 40.0  # m between a prediction and its detection
 # Terms of the likelihood cost, chosen by cross-validation within KITTI's training sequences.
 _FREEDOM = 20.0  # degrees, of the Student's t distribution of position errors
+_PARKED = 0.7  # the share of new vehicles that stand still
+_POSE_VARIANCE = 0.05  # m² by which a parked vehicle seems to shift between two detections
 _SHAPE_WEIGHT = 0.3  # on the squared distance of everything but the position
 _REWARD, _OTHER_LABEL, _SECOND_HIT = 3.5, 2.0, 1.0
 _TRACK_WEIGHT, _DETECTION_WEIGHT, _LOGIT_LIMIT = 0.25, 0.3, 3.0
 _LIKELY_DISTANCE = 5.0  # standard deviations: matching by likelihood looks no further
 _REACHABLE = 14.0  # squared standard deviations
-_RECOVERY_REACH = 0.9  # in the track's own lengths and widths
+_RECOVERY_REACH, _SQUARELY = 0.9, 0.5  # in the track's own lengths and widths
+_LEFTOVER = 0.01  # the scale of the second stage's costs
 
 
 @compiled
@@ -41,10 +44,10 @@ def gated_pairs(
         if rise > 0 and rise**2 > rule.gate**2 * track.covariance[Z, Z]:
             continue
         # Most candidates fail on their position alone, which is far cheaper than the whole state.
-        planar, log_area = _planar_distance(track, seen)
+        planar, misfit = _planar_fit(track, seen, track.covariance, 0.0)
         if planar > rule.gate**2:
             continue
-        cost = _position_cost(track, seen, planar, log_area)
+        cost = _position_cost(track, seen, misfit)
         if rule.likelihood and min(cost - slack, _recovery(track, seen, planar)) >= 0:
             continue
         compare(track, seen, rule, e, S)
@@ -60,6 +63,20 @@ def gated_pairs(
             pair.plain, pair.leftover = math.sqrt(squared) - rule.gate, np.inf
         pair.cost = min(pair.plain, pair.leftover)
         count += 1
+    return _without_thefts(pairs[:count], tracks, len(observations))
+
+
+@compiled
+def _without_thefts(pairs: Array, tracks: Array, observations: int) -> Array:
+    """Keep tracks of unknown velocity off the boxes that lie squarely on a known track."""
+    claimed, count = np.zeros(observations, np.bool_), 0
+    for pair in pairs:
+        if tracks[pair.track].hits > 2 and pair.leftover < _LEFTOVER * (_SQUARELY - 2):
+            claimed[pair.observation] = True
+    for pair in pairs:
+        if tracks[pair.track].hits != 1 or not claimed[pair.observation]:
+            pairs[count] = pair
+            count += 1
     return pairs[:count]
 
 
@@ -88,24 +105,28 @@ def _widest(P: Array) -> float:
 
 
 @compiled
-def _planar_distance(track: Record, seen: Record) -> tuple[float, float]:
-    """Return the squared Mahalanobis distance on the ground, and half the log of its det S."""
-    P, R = track.covariance, seen.noise
-    xx, xy, yy = P[X, X] + R[X, X], P[Y, X] + R[Y, X], P[Y, Y] + R[Y, Y]
-    dx, dy = seen.values[X] - track.mean[X], seen.values[Y] - track.mean[Y]
-    determinant = xx * yy - xy * xy
-    return (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / determinant, math.log(determinant) / 2
-
-
-@compiled
-def _position_cost(track: Record, seen: Record, planar: float, log_area: float) -> float:
-    """Return the negative log likelihood of a position, less rewards for confidence.
+def _planar_fit(track: Record, seen: Record, P: Array, blur: float) -> tuple[float, float]:
+    """Return the squared Mahalanobis distance on the ground, and its negative log likelihood.
 
     The determinant keeps an uncertain track from stealing the detections of certain ones.
     """
+    R = seen.noise
+    xx, xy, yy = P[X, X] + R[X, X] + blur, P[Y, X] + R[Y, X], P[Y, Y] + R[Y, Y] + blur
+    dx, dy = seen.values[X] - track.mean[X], seen.values[Y] - track.mean[Y]
+    determinant = xx * yy - xy * xy
+    squared = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / determinant
+    tail = (_FREEDOM + 2) / 2 * math.log(1 + squared / _FREEDOM)
+    return squared, tail + math.log(determinant) / 2
+
+
+@compiled
+def _position_cost(track: Record, seen: Record, misfit: float) -> float:
+    """Return the negative log likelihood of a position, less rewards for confidence."""
+    if track.hits == 1 and track.on_wheels:
+        standing = _planar_fit(track, seen, seen.noise, _POSE_VARIANCE)[1]
+        misfit = -np.logaddexp(math.log(_PARKED) - standing, math.log1p(-_PARKED) - misfit)
     return (
-        (_FREEDOM + 2) / 2 * math.log(1 + planar / _FREEDOM)
-        + log_area
+        misfit
         + _OTHER_LABEL * (track.label != seen.label)
         + _SECOND_HIT * (track.hits == 1)
         - _TRACK_WEIGHT * min(max(track.trust, -_LOGIT_LIMIT), _LOGIT_LIMIT)
@@ -122,11 +143,11 @@ def _recovery(track: Record, seen: Record, squared: float) -> float:
     confident box that it could have reached.
     """
     if track.frames == 1 and min(track.logit, seen.logit) > 0 and squared < _REACHABLE:
-        return 0.01 * (squared / _REACHABLE - 1)
+        return _LEFTOVER * (squared / _REACHABLE - 1)
     mean = track.mean
     dx, dy = seen.values[X] - mean[X], seen.values[Y] - mean[Y]
     if not track.confirmed or dx * dx + dy * dy > max(mean[LENGTH], mean[WIDTH]) ** 2:
         return np.inf
     cos, sin = math.cos(mean[YAW]), math.sin(mean[YAW])
     offset = math.hypot((cos * dx + sin * dy) / mean[LENGTH], (cos * dy - sin * dx) / mean[WIDTH])
-    return 0.01 * (offset - 2) if offset < _RECOVERY_REACH else np.inf
+    return _LEFTOVER * (offset - 2) if offset < _RECOVERY_REACH else np.inf

@@ -159,6 +159,7 @@ TRACK = np.dtype(
         ("label_lead", "f8"),  # by how many votes the label leads
         ("votes", "f8"),
         ("facing", "f8"),  # the evidence that the yaw points forwards
+        ("on_wheels", "i8"),  # 1 for a vehicle in a still world; see `states.expect_wheels`
         ("row", "i8"),  # of this frame's detection, or -1
         ("observation", "i8"),  # this frame's, from any sensor, or -1
         ("frames", "i8"),

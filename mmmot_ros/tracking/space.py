@@ -18,6 +18,7 @@ class Scene:
     moving: bool
     cameras: Sequence[Camera]
     points: Any
+    anchored: bool = False  # a pose was given, and its world stands still
 
 
 class Space(Protocol):

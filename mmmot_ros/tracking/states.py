@@ -15,6 +15,7 @@ _EGO_SPEED = 9.0  # m/s
 _EGO_ACCELERATION = 2.0  # m/s after a second
 _EGO_YAW_RATE = 0.1  # rad/s after a second
 _ROLLING = 3.0  # m/s; a slower vehicle is expected to accelerate less, down to half
+_SLIP = 1.5  # m/s; what a turn, or an error in yaw, makes a vehicle seem to move sideways
 _FACING_LIMIT = 8.0  # votes
 
 
@@ -50,8 +51,11 @@ def predict_tracks(
                 math.hypot(turn, _EGO_YAW_RATE),
             )
         elif rules[0].adaptive_noise and kind.family == VEHICLE:
-            lively = min(0.5 + math.hypot(mean[VX], mean[VY]) / (2 * _ROLLING), 1.0)
+            rolling = math.hypot(mean[VX], mean[VY]) / _ROLLING
+            lively = min(0.5 + rolling / 2, 1.0)
             along, across, turn = along * lively, across * lively, turn * lively
+            if track.on_wheels:  # it must roll before it can swerve
+                across *= min(0.3 + rolling, 1.0)
         kalman.add_process_noise(
             track.covariance, mean[YAW], max(dt, 0.0), (along, across, up, turn), kind.drift
         )
@@ -73,6 +77,22 @@ def initialise(track: Record, seen: Record, moving: bool, kind: Record) -> None:
         )
     P[VZ, VZ], P[TURN, TURN] = kind.initial_rate[2] ** 2, kind.initial_rate[3] ** 2
     track.facing = 1.0
+
+
+@compiled
+def expect_wheels(tracks: Array, observations: Array, classes: Array, rules: Array) -> None:
+    """In a world that stands still, a new vehicle is parked or moves along its own length.
+
+    Otherwise, at a low rate, its second detection is too easily that of the car beside it.
+    """
+    for n in range(len(tracks)):
+        track = tracks[n]
+        kind, yaw = classes[track.label], track.mean[YAW]
+        unknown = track.frames == 1 and observations[track.observation].size < OBSERVED
+        if unknown and turns(kind, False, rules[0]):
+            excess = max(kind.initial_rate[1] ** 2 - _SLIP**2, 0.0)
+            kalman.add_planar(track.covariance, VX, VX, 0.0, -excess, math.cos(yaw), math.sin(yaw))
+            track.on_wheels = 1
 
 
 @compiled
