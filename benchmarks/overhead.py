@@ -16,11 +16,11 @@ from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.geometry.boxes import containing_box
 from mmmot_ros.geometry.poses import planar_pose, transform_points
 from mmmot_ros.memory import keep_freed_memory
-from mmmot_ros.messages.definitions import bag_message, typestore
+from mmmot_ros.messages.building import make_header
+from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.headers import SECOND
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.messages.topics import CLOUD, TRANSFORMS
-from mmmot_ros.messages.tracks import DETECTIONS, make_header
+from mmmot_ros.messages.topics import CLOUD, DETECTIONS, TRANSFORMS
 from mmmot_ros.nodes.messages import message_class
 from mmmot_ros.simulation.drive import cloud, transforms
 
@@ -69,7 +69,7 @@ def live(points: Array) -> tuple[dict[str, float], int]:
         stamp = SECOND + round(n * PERIOD * SECOND)
         poses.publish(serialised(transforms(stamp, "odom", base_link=np.eye(4))))
         spin(node, PERIOD / 10)
-        clouds.publish(serialised(cloud(make_header(bag_message, stamp, "base_link"), points)))
+        clouds.publish(serialised(cloud(make_header(stamp, "base_link"), points)))
         spin(node, 0.9 * PERIOD)
     timing = {pair.key: float(pair.value) for pair in heard[False].status[1].values}
     tracker.finish()

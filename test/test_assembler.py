@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mmmot_ros import Config, MmmotError
 from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.messages.assembler import Assembler
-from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.building import make, make_header
 from mmmot_ros.messages.headers import stamp_of
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.topics import (
@@ -21,7 +21,6 @@ from mmmot_ros.messages.topics import (
     Inputs,
     choose_inputs,
 )
-from mmmot_ros.messages.tracks import make_header
 from mmmot_ros.messages.transforms import TransformTree
 from mmmot_ros.simulation.drive import cloud, transforms
 
@@ -38,15 +37,12 @@ MOUNTS = transforms(
 
 
 def clouds(times, topic="/points", frame="lidar"):
-    return [
-        (t, topic, cloud(make_header(make, (START + t) * MS, frame), np.ones((1, 3))))
-        for t in times
-    ]
+    return [(t, topic, cloud(make_header((START + t) * MS, frame), np.ones((1, 3)))) for t in times]
 
 
 def images(times, delay=0):
     return [
-        (t + delay, "/image", make(IMAGE, header=make_header(make, (START + t) * MS, "optical")))
+        (t + delay, "/image", make(IMAGE, header=make_header((START + t) * MS, "optical")))
         for t in times
     ]
 

@@ -7,10 +7,9 @@ from support.bags import read_messages, rectangles_message, write_messages
 from support.commands import mmmot, rows
 from support.faults import by_frame, of_kind
 
-from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.building import make, make_header
 from mmmot_ros.messages.headers import SECOND, stamp_of
 from mmmot_ros.messages.topics import COMPRESSED_IMAGE, IMAGE, RECTANGLES
-from mmmot_ros.messages.tracks import make_header
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +18,7 @@ def campus(data):
     folder, records = next(data.glob("MOT15/**/TUD-Stadtmitte")), []
     found = np.loadtxt(folder / "det/det.txt", delimiter=",")
     for number, picture in enumerate(sorted(folder.glob("img1/*"))[:20], 1):
-        header = make_header(make, time := SECOND + number * SECOND // 10, "camera")
+        header = make_header(time := SECOND + number * SECOND // 10, "camera")
         boxes = found[(found[:, 0] == number) & (found[:, 6] > 0.9), 2:6]
         boxes[:, 2:] += boxes[:, :2]
         image = make(COMPRESSED_IMAGE, header=header, data=np.fromfile(picture, np.uint8))

@@ -11,8 +11,8 @@ from support.faults import assert_same, changed, first, matrix_of, of_kind, rena
 from mmmot_ros.geometry.boxes import containing_box, transform_boxes
 from mmmot_ros.geometry.poses import invert, planar_pose
 from mmmot_ros.geometry.projection import project_points
+from mmmot_ros.messages.building import make
 from mmmot_ros.messages.cameras import read_image
-from mmmot_ros.messages.definitions import bag_message as make
 from mmmot_ros.messages.headers import SECOND, stamp_of
 from mmmot_ros.messages.topics import CLOUD, IMAGE
 from mmmot_ros.simulation.drive import transforms

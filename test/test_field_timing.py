@@ -11,9 +11,8 @@ from support.scenes import car
 
 from mmmot_ros.geometry.poses import invert, planar_pose
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.building import make, make_header, make_vector
 from mmmot_ros.messages.headers import SECOND, stamp_of
-from mmmot_ros.messages.tracks import make_header, make_vector
 from mmmot_ros.simulation.drive import transforms
 
 MS = SECOND // 1000
@@ -121,7 +120,7 @@ def test_poses_may_come_as_odometry_alone(tracked, street, clean, footprint):
 
 
 def test_tf_wins_over_an_odometry_topic_on_another_clock(tracked, street, clean):
-    header = make_header(make, SECOND, "odom")
+    header = make_header(SECOND, "odom")
     other = make("nav_msgs/msg/Odometry", header=header, child_frame_id="base_link")
     run = tracked(street + [("/odom", time + MS, other) for _, time, _ in street])
     np.testing.assert_array_equal(run.tracks[-1].boxes, clean.tracks[-1].boxes)
@@ -201,7 +200,7 @@ def test_a_jump_of_the_map_gives_no_false_speed(tracked, street, clean, odom):
 
 def test_a_transform_that_is_not_a_number_costs_only_itself(tracked, street, clean):
     bad = transforms(street[0][1], "odom", base_link=np.eye(4))
-    bad.transforms[0].transform.translation = make_vector(make, np.nan, 0.0, 0.0)
+    bad.transforms[0].transform.translation = make_vector(np.nan, 0.0, 0.0)
     run = tracked([*street, ("/tf", street[0][1] + 250 * MS, bad)])
     assert "refused a transform on /tf" in run.log
     np.testing.assert_array_equal(run.tracks[-1].boxes, clean.tracks[-1].boxes)

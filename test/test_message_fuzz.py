@@ -31,16 +31,15 @@ from mmmot_ros import Calibration, Config, MmmotError, Pipeline
 from mmmot_ros.datasets.bags import BagFrames
 from mmmot_ros.geometry.poses import checked_pose, invert, planar_pose, pose_from
 from mmmot_ros.messages.assembler import Assembler
+from mmmot_ros.messages.building import make, make_header
 from mmmot_ros.messages.cameras import read_image
 from mmmot_ros.messages.decoder import Decoder
-from mmmot_ros.messages.definitions import bag_message as make
 from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.headers import SECOND, stamp_of
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.rates import Rate
 from mmmot_ros.messages.streams import KEPT
 from mmmot_ros.messages.topics import CLOUD, COMPRESSED_IMAGE, IMAGE, Inputs
-from mmmot_ros.messages.tracks import make_header
 from mmmot_ros.messages.transforms import MAX_FRAMES, TransformTree
 from mmmot_ros.simulation.drive import camera_info, cloud, transforms
 
@@ -78,7 +77,7 @@ def test_a_lookup_is_the_product_of_the_links_in_any_tree(seed, count):
 
 def sensors(stamp):
     """Return one sound message for each topic."""
-    lidar, camera = make_header(make, stamp, "lidar"), make_header(make, stamp, "optical")
+    lidar, camera = make_header(stamp, "lidar"), make_header(stamp, "optical")
     points = np.random.default_rng(0).uniform(-9, 9, (300, 3))
     png = io.BytesIO()
     PIL.Image.new("RGB", (8, 6)).save(png, "png")
@@ -150,7 +149,7 @@ def test_losses_are_counted_from_the_stamps(hertz, lost):
     rate, jitter = Rate(), np.random.default_rng(0).uniform(-0.03, 0.03, 100)
     for n in sorted(set(range(100)) - lost):
         rate.add(
-            make(IMAGE, header=make_header(make, round((n + 5 + jitter[n]) * SECOND / hertz), "")),
+            make(IMAGE, header=make_header(round((n + 5 + jitter[n]) * SECOND / hertz), "")),
             0,
         )
     assert (rate.lost, rate.hertz) == (len(lost), pytest.approx(hertz, rel=0.05))
@@ -212,7 +211,7 @@ def test_wild_messages_raise_nothing_and_leave_sound_frames(lead, poses):
 
 @pytest.mark.parametrize("form", ["mcap", "db3", "bag"])
 def test_damaged_bag_files_give_frames_or_our_own_error(tmp_path, form):
-    message = cloud(make_header(make, SECOND, "lidar"), np.ones((3, 3)))
+    message = cloud(make_header(SECOND, "lidar"), np.ones((3, 3)))
     data, store = typestore().serialize_cdr(message, CLOUD), typestore()
     if form == "bag":
         store = get_typestore(Stores.ROS1_NOETIC)

@@ -4,20 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rosbags.typesys import Stores, get_typestore
 from support.bags import detection_message, objects_message
 from support.scenes import NOTHING, car, run, seen
 
 from mmmot_ros import MmmotError
 from mmmot_ros.drawing.pictures import map_view
-from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.autoware import tracked_objects
+from mmmot_ros.messages.building import make
 from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.detections import read_detections
 from mmmot_ros.messages.markers import marker_array
 from mmmot_ros.messages.style import Trails
-from mmmot_ros.messages.tracks import DETECTIONS, make_header, tracked_objects
+from mmmot_ros.messages.topics import DETECTIONS
 from mmmot_ros.messages.vision import detection_array
 
-HEADER = make_header(make, 10**9, "odom")
+HEADER = 10**9, "odom"
+
+
+def read(message):
+    return typestore().deserialize_cdr(message.data, message.kind)
 
 
 def northbound():
@@ -50,7 +58,7 @@ def test_tracks_survive_as_a_detection_array():
 
 def test_autowares_twist_is_in_the_objects_frame():
     tracks = northbound()[-1]
-    (entry,) = tracked_objects(make, HEADER, tracks).objects
+    (entry,) = read(tracked_objects(*HEADER, tracks)).objects
     twist = entry.kinematics.twist_with_covariance
     assert (twist.twist.linear.x, twist.twist.linear.y) == pytest.approx((10, 0), abs=0.05)
     assert twist.covariance[0] == pytest.approx(tracks.covariances[0, 8, 8])
@@ -60,8 +68,8 @@ def test_autowares_twist_is_in_the_objects_frame():
 def test_markers_show_a_track_and_leave_nothing_stale():
     trails = Trails()
     for n, tracks in enumerate(northbound()):
-        markers = marker_array(
-            make, HEADER, tracks, trails.extend(n / 10, tracks, np.eye(4))
+        markers = read(
+            marker_array(*HEADER, tracks, trails.extend(n / 10, tracks, np.eye(4)))
         ).markers
     clear, box, caption, arrow, trail = markers
     assert len({(marker.ns, marker.id) for marker in markers}) == 5
@@ -70,8 +78,28 @@ def test_markers_show_a_track_and_leave_nothing_stale():
         (4.4, 10, -29), abs=0.05
     )
     assert [
-        marker.action for marker in marker_array(make, HEADER, run([(NOTHING, 0)])[0], []).markers
+        marker.action for marker in read(marker_array(*HEADER, run([(NOTHING, 0)])[0], [])).markers
     ] == [3]
+
+
+@given(st.text(max_size=9), st.text(min_size=1, max_size=9), st.integers(0, 3))
+def test_a_library_writes_our_messages_alike_whatever_their_texts(frame, label, count):
+    trails = Trails()
+    scene = [(seen(*[car(n, 9 * k) for k in range(count)], label=label), n / 5) for n in range(4)]
+    for (_, stamp), tracks in zip(scene, run(scene), strict=True):
+        paths = trails.extend(stamp, tracks, np.eye(4))
+    shown = 1234567891011, frame, tracks
+    for ours in (detection_array(*shown), tracked_objects(*shown), marker_array(*shown, paths)):
+        theirs = bytes(typestore().serialize_cdr(read(ours), ours.kind))
+        assert ours.data == theirs.ljust(-(-len(theirs) // 4) * 4, b"\0")
+
+
+@pytest.mark.parametrize("release", ["HUMBLE", "KILTED"])
+def test_other_releases_have_the_marker_that_we_write(release):
+    types = "Marker", "MeshFile", "UVCoordinate"
+    for name in (f"visualization_msgs/msg/{own}" for own in types):
+        other = get_typestore(Stores[f"ROS2_{release}"])
+        assert other.fielddefs[name][1] == typestore().fielddefs[name][1]
 
 
 def test_unusable_detections_are_left_out_and_named():
@@ -113,7 +141,7 @@ def test_hidden_tracks_are_drawn_faint_and_dashed():
     markers, inked = [], []
     for tracks in (visible, hidden):
         trails = Trails().extend(0.0, tracks, np.eye(4))
-        markers.append(marker_array(make, HEADER, tracks, trails).markers)
+        markers.append(read(marker_array(*HEADER, tracks, trails)).markers)
         still = replace(tracks, velocities=0 * tracks.velocities)
         inked.append((map_view(np.zeros((0, 3)), still, trails)[190:250] > 100).any(2).sum())
     assert all(

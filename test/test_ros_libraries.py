@@ -13,13 +13,13 @@ from support.faults import VENDORS, by_frame, changed, first, of_kind, vendor_cl
 from mmmot_ros import Config
 from mmmot_ros.geometry.poses import pose_from
 from mmmot_ros.messages.assembler import Assembler
+from mmmot_ros.messages.building import make
 from mmmot_ros.messages.cameras import read_image
 from mmmot_ros.messages.clouds import read_points
-from mmmot_ros.messages.definitions import bag_message, typestore
+from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.headers import SECOND, stamp_of
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.messages.topics import CLOUD, IMAGE, choose_inputs
-from mmmot_ros.messages.tracks import DETECTIONS
+from mmmot_ros.messages.topics import CLOUD, DETECTIONS, IMAGE, choose_inputs
 from mmmot_ros.messages.transforms import TransformTree
 
 
@@ -106,7 +106,7 @@ def test_the_example_pairs_our_tracks_with_their_cloud_and_image(peer, street, t
 
     def unpacked(message):
         size = {"height": 375, "width": 1242, "step": 3 * 1242, "encoding": "bgr8"}
-        return bag_message(IMAGE, header=message.header, data=read_image(message).ravel(), **size)
+        return make(IMAGE, header=message.header, data=read_image(message).ravel(), **size)
 
     records = [
         (t.removesuffix("/compressed"), *rest)

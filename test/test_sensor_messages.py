@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmmot_ros import Calibration, MmmotError
+from mmmot_ros.messages.building import make
 from mmmot_ros.messages.cameras import read_calibration, read_image
 from mmmot_ros.messages.clouds import read_points
-from mmmot_ros.messages.definitions import bag_message as make
 from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.topics import CLOUD, COMPRESSED_IMAGE, IMAGE
 from mmmot_ros.simulation.drive import camera_info, cloud

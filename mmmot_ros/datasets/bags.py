@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmmot_ros.config import Config
-from mmmot_ros.datasets.bag_writing import bag_writer
-from mmmot_ros.datasets.storage import Bag, deserialise, find_bag
+from mmmot_ros.datasets.storage import Bag, deserialise
 from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Frame
 from mmmot_ros.messages.assembler import Assembler
@@ -17,8 +16,6 @@ from mmmot_ros.messages.decoder import Decoder
 from mmmot_ros.messages.headers import SECOND
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.topics import choose_inputs, offers_only_detections
-
-__all__ = ["BagFrames", "bag_messages", "bag_writer", "find_bag"]
 
 _LOGIT_MESSAGES = 3  # this many are no accident
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmmot_ros.config import Config
-from mmmot_ros.datasets.bags import find_bag
 from mmmot_ros.datasets.dataset import Dataset
 from mmmot_ros.datasets.kitti.boxes import BoxFiles
 from mmmot_ros.datasets.kitti.tracking import KittiTracking, kitti_root
@@ -12,6 +11,7 @@ from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.datasets.mot.sequences import find_challenge
 from mmmot_ros.datasets.nuscenes import NuScenes, nuscenes_tables
 from mmmot_ros.datasets.recordings import Recording
+from mmmot_ros.datasets.storage import find_bag
 from mmmot_ros.errors import InputError
 from mmmot_ros.messages.problems import Problems
 

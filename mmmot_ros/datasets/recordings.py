@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmmot_ros.config import Config
-from mmmot_ros.datasets.bags import BagFrames, bag_messages, find_bag
+from mmmot_ros.datasets.bags import BagFrames, bag_messages
 from mmmot_ros.datasets.dataset import Dataset, Step, Tracked
 from mmmot_ros.datasets.detection_files import stack_detections
 from mmmot_ros.datasets.hypotheses import HYPOTHESIS_COLUMNS, hypothesis_rows
 from mmmot_ros.datasets.labels import BOX_COLUMNS, Truth, find_labels, read_boxes, read_labels
-from mmmot_ros.datasets.storage import Bag
+from mmmot_ros.datasets.storage import Bag, find_bag
 from mmmot_ros.datasets.tables import read_columns
 from mmmot_ros.datasets.track_bags import TRACKS_TOPIC, track_bag_writer
 from mmmot_ros.errors import InputError

@@ -8,12 +8,12 @@ from mmmot_ros.datasets.bag_writing import bag_writer
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
+from mmmot_ros.messages.autoware import tracked_objects
+from mmmot_ros.messages.building import tf_message
 from mmmot_ros.messages.bundle import Bundle
-from mmmot_ros.messages.definitions import bag_message as make
 from mmmot_ros.messages.headers import SECOND, frame_of
 from mmmot_ros.messages.markers import marker_array
 from mmmot_ros.messages.style import Trails
-from mmmot_ros.messages.tracks import make_header, tf_message, tracked_objects
 from mmmot_ros.messages.transforms import Joint
 from mmmot_ros.messages.vision import detection_array, rectangle_array
 from mmmot_ros.objects import Tracks
@@ -39,15 +39,15 @@ def track_bag_writer(path: Path) -> Iterator[Callable[[Bundle, Frame, Tracks], N
             static = {joint.child: joint for joint in joints if joint.static}
             if static.keys() - latched.keys():
                 latched.update(static)
-                record("/tf_static", time, tf_message(make, stamp, latched.values()))
+                record("/tf_static", time, tf_message(stamp, latched.values()))
             if moving := [joint for joint in joints if not joint.static]:
-                record("/tf", time, tf_message(make, stamp, moving))
+                record("/tf", time, tf_message(stamp, moving))
             tracks = transform_tracks(place.to_output, in_world)
-            header = make_header(make, stamp, place.output_frame)
+            shown = stamp, place.output_frame, tracks
             paths = trails.extend(frame.stamp, in_world, place.to_output)
-            record(TRACKS_TOPIC, time, detection_array(stamp, place.output_frame, tracks))
-            record("/mmmot/objects", time, tracked_objects(make, header, tracks))
-            record("/mmmot/markers", time, marker_array(make, header, tracks, paths))
+            record(TRACKS_TOPIC, time, detection_array(*shown))
+            record("/mmmot/objects", time, tracked_objects(*shown))
+            record("/mmmot/markers", time, marker_array(*shown, paths))
 
         yield add
 

@@ -1,24 +1,9 @@
 """Message types for use without ROS: the standard ones, and the fields of two other packages."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
-import numpy as np
-from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
-
-#: Builds a message from its type's name and some of its fields; the others get defaults.
-Factory = Callable[..., Any]
-
-
-class Serialised(NamedTuple):
-    """A message as ROS 2 sends and records it."""
-
-    kind: str
-    data: bytes
-
 
 _POSE = "geometry_msgs/PoseWithCovariance pose_with_covariance"
 _TWIST = "geometry_msgs/TwistWithCovariance twist_with_covariance"
@@ -77,26 +62,3 @@ def typestore() -> Typestore:
     for name, fields in FIELDS.items():
         store.register(get_types_from_msg(fields.replace("; ", "\n"), name))
     return store
-
-
-def bag_message(name: str, /, **fields: Any) -> Any:
-    """The Factory for rosbags' message objects."""
-    return typestore().types[name](**(_defaults(name) | fields))
-
-
-@functools.cache
-def _defaults(name: str) -> dict[str, Any]:
-    def default(node: Any) -> Any:
-        kind, detail = node
-        if kind == Nodetype.NAME:
-            return bag_message(detail)
-        if kind == Nodetype.BASE:
-            return "" if detail[0] == "string" else 0
-        (element_kind, element), length = detail
-        if element_kind == Nodetype.NAME or element[0] == "string":
-            return []
-        return np.zeros(length if kind == Nodetype.ARRAY else 0, element[0])
-
-    if name == "geometry_msgs/msg/Quaternion":
-        return {"x": 0.0, "y": 0.0, "z": 0.0, "w": 1.0}
-    return {field: default(node) for field, node in typestore().fielddefs[name][1]}

@@ -1,8 +1,8 @@
 """The topics that the tracker's node publishes. The node and the manual derive from this."""
 
+from mmmot_ros.messages.autoware import TRACKED_OBJECTS
 from mmmot_ros.messages.markers import MARKERS
-from mmmot_ros.messages.topics import CLOUD, IMAGE, RECTANGLES
-from mmmot_ros.messages.tracks import DETECTIONS, TRACKED_OBJECTS
+from mmmot_ros.messages.topics import CLOUD, DETECTIONS, IMAGE, RECTANGLES
 
 #: Each private name's type, and what it holds.
 PUBLISHED = {

@@ -3,6 +3,7 @@
 import colorsys
 import math
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def colour_of(identity: int) -> tuple[float, float, float]:
     return colorsys.hsv_to_rgb(identity * 0.618034 % 1, 0.7, 1.0)
 
 
-def caption(identity: int, label: str, velocity: Array, occluded: bool) -> str:
+def caption(identity: int, label: str, velocity: Sequence[float], occluded: bool) -> str:
     """Return the text beside a box."""
     speed = math.hypot(velocity[0], velocity[1])
     return f"{label} {identity}  {speed:.1f} m/s" + "  hidden" * bool(occluded)

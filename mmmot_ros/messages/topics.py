@@ -18,10 +18,8 @@ POSE_TYPES = (
     "geometry_msgs/msg/PoseStamped",
     "geometry_msgs/msg/PoseWithCovarianceStamped",
 )
-DETECTION_TYPES = (
-    "vision_msgs/msg/Detection3DArray",
-    "autoware_perception_msgs/msg/DetectedObjects",
-)
+DETECTIONS = "vision_msgs/msg/Detection3DArray"
+DETECTION_TYPES = DETECTIONS, "autoware_perception_msgs/msg/DetectedObjects"
 READABLE = (
     CLOUD,
     IMAGE,

@@ -10,8 +10,3 @@ def message_class(name: str) -> Any:
     """Return the class of a type such as "std_msgs/msg/Header", or raise ImportError."""
     package, kind, short = name.split("/")
     return getattr(importlib.import_module(f"{package}.{kind}"), short)
-
-
-def ros_message(name: str, /, **fields: Any) -> Any:
-    """The Factory for rclpy's message objects."""
-    return message_class(name)(**fields)

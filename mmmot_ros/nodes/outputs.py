@@ -14,6 +14,7 @@ from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
+from mmmot_ros.messages.autoware import tracked_objects
 from mmmot_ros.messages.bundle import Bundle
 from mmmot_ros.messages.headers import SECOND, frame_of
 from mmmot_ros.messages.markers import marker_array, no_markers
@@ -21,12 +22,8 @@ from mmmot_ros.messages.prediction import MAX_PREDICTION, later_to_output, predi
 from mmmot_ros.messages.published import PUBLISHED
 from mmmot_ros.messages.style import Trails
 from mmmot_ros.messages.topics import CLOUD, IMAGE
-from mmmot_ros.messages.tracks import (
-    make_header,
-    tracked_objects,
-)
 from mmmot_ros.messages.vision import detection_array, rectangle_array
-from mmmot_ros.nodes.messages import message_class, ros_message
+from mmmot_ros.nodes.messages import message_class
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.tracker import Tracker
 
@@ -39,7 +36,7 @@ class Outputs:
 
     def __init__(self, node: Node, tracking: bool) -> None:
         self._node, self.tracking, self.active = node, tracking, False
-        self._shown: Any = None  # the header of the latest markers
+        self._shown: tuple[int, str] | None = None  # the stamp and frame of the latest markers
         self._drawn, self._drawing = 0.0, True
         self._publishers, self._trails, self._run = {}, Trails(), uuid.uuid4().hex
         for name in PUBLISHED if tracking else ["detections"]:
@@ -61,13 +58,9 @@ class Outputs:
             self._node.destroy_publisher(self._publishers.popitem()[1])
 
     def warm_up(self) -> None:
-        """Build each kind of message once, since their packages load on first use."""
-        tracker, header = Tracker(), make_header(ros_message, 0, "")
-        tracks = tracker.update(Detections([[0, 0, 0, 4, 2, 2, 0]], [1], ["car"]), 0.0)
-        tracks = transform_tracks(np.eye(4), predicted(tracks, 0.0))
-        if "objects" in self._publishers:
-            tracked_objects(ros_message, header, tracks)
-        marker_array(ros_message, header, tracks, Trails().extend(0.0, tracks, np.eye(4)))
+        """Compile what a first frame would wait for."""
+        tracks = Tracker().update(Detections([[0, 0, 0, 4, 2, 2, 0]], [1], ["car"]), 0.0)
+        transform_tracks(np.eye(4), predicted(tracks, 0.0))
 
     def publish_detections(self, bundle: Bundle, detections: Detections) -> None:
         """Publish the boxes that were found in a cloud, in its frame."""
@@ -109,34 +102,29 @@ class Outputs:
 
     def _publish_boxes(self, bundle: Bundle, frame: Frame, in_world: Tracks, ahead: float) -> float:
         """Publish tracks some seconds ahead, and return when the first message had been sent."""
-        make, place, stamp, to_output = (
-            ros_message,
-            bundle.place,
-            bundle.stamp,
-            bundle.place.to_output,
-        )
+        place, stamp = bundle.place, bundle.stamp
+        to_output = place.to_output
         if ahead:
             stamp += round(ahead * SECOND) if stamp else 0
             in_world, to_output = predicted(in_world, ahead), later_to_output(place, frame, ahead)
-        tracks = transform_tracks(to_output, in_world)
-        self._offer("tracks", lambda: detection_array(stamp, place.output_frame, tracks).data)
-        sent, header = time.monotonic(), make_header(make, stamp, place.output_frame)
+        shown = stamp, place.output_frame, transform_tracks(to_output, in_world)
+        self._offer("tracks", lambda: detection_array(*shown).data)
+        sent = time.monotonic()
 
-        def markers() -> Any:
-            self._shown = header
-            trails = self._trails.extend(frame.stamp, in_world, to_output)
-            return marker_array(make, header, tracks, trails)
+        def markers() -> bytes:
+            self._shown = stamp, place.output_frame
+            return marker_array(*shown, self._trails.extend(frame.stamp, in_world, to_output)).data
 
-        self._offer("objects", lambda: tracked_objects(make, header, tracks, self._run))
+        self._offer("objects", lambda: tracked_objects(*shown, self._run).data)
         if self._drawing:
             self._offer("markers", markers)
         return sent
 
     def clear_markers(self) -> None:
         """Take the markers off the screen, where a stopped clock would leave them."""
-        header, self._shown = self._shown, None
-        if header is not None:
-            self._publishers["markers"].publish(no_markers(ros_message, header))
+        shown, self._shown = self._shown, None
+        if shown is not None:
+            self._publishers["markers"].publish(no_markers(*shown).data)
 
     def _offer(self, name: str, build: Callable[[], Any]) -> None:
         publisher = self._publishers.get(name)
@@ -154,6 +142,6 @@ def _overlay(bundle: Bundle, frame: Frame, in_world: Tracks) -> Any:
     height, width = picture.shape[:2]
     header = next(part.message.header for part in bundle.images if part.topic == camera.name)
     data = array.array("B", np.ascontiguousarray(picture).tobytes())
-    return ros_message(
-        IMAGE, header=header, height=height, width=width, encoding="bgr8", step=3 * width, data=data
+    return message_class(IMAGE)(
+        header=header, height=height, width=width, encoding="bgr8", step=3 * width, data=data
     )

@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.datasets.bags import bag_writer
+from mmmot_ros.datasets.bag_writing import bag_writer
 from mmmot_ros.datasets.labels import Truth, write_labels
 from mmmot_ros.frame import Calibration, Camera, Frame
 from mmmot_ros.geometry.boxes import transform_boxes
-from mmmot_ros.geometry.poses import invert, planar_pose, quaternion_of
-from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.geometry.poses import invert, planar_pose
+from mmmot_ros.messages.building import make, make_header, tf_message
 from mmmot_ros.messages.headers import SECOND
-from mmmot_ros.messages.topics import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, TRANSFORMS
-from mmmot_ros.messages.tracks import make_header, make_vector
+from mmmot_ros.messages.topics import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE
+from mmmot_ros.messages.transforms import Joint
 from mmmot_ros.simulation.sensors import World, lidar_directions, photograph, scan
 from mmmot_ros.simulation.street import Street, make_street
 
@@ -68,7 +68,7 @@ def record_drive(folder: Path, drive: Iterable[tuple[Frame, Truth]]) -> None:
                 and frame.cameras[0].image is not None
             )
             stamp = _START + round(frame.stamp * SECOND)
-            header = make_header(make, stamp, "camera_optical")
+            header = make_header(stamp, "camera_optical")
             jpeg = cv2.imencode(".jpg", frame.cameras[0].image)[1].ravel()
             record("/tf", stamp, transforms(stamp, "odom", base_link=frame.pose))
             record("/camera/camera_info", stamp, camera_info(header, _CALIBRATION))
@@ -77,32 +77,14 @@ def record_drive(folder: Path, drive: Iterable[tuple[Frame, Truth]]) -> None:
                 stamp,
                 make(COMPRESSED_IMAGE, header=header, format="jpeg", data=jpeg),
             )
-            record("/lidar/points", stamp, cloud(make_header(make, stamp, "lidar"), frame.points))
+            record("/lidar/points", stamp, cloud(make_header(stamp, "lidar"), frame.points))
             truths.append(truth)
     write_labels(folder / "labels.csv", truths)
 
 
 def transforms(stamp: int, parent: str, **children: Array) -> Any:
     """Return a TFMessage with the poses of frames in their parent."""
-    stamped = []
-    for child, pose in children.items():
-        x, y, z, w = quaternion_of(pose)
-        rotation = make("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w)
-        transform = make(
-            "geometry_msgs/msg/Transform",
-            translation=make_vector(make, *pose[:3, 3]),
-            rotation=rotation,
-        )
-        header = make_header(make, stamp, parent)
-        stamped.append(
-            make(
-                "geometry_msgs/msg/TransformStamped",
-                header=header,
-                child_frame_id=child,
-                transform=transform,
-            )
-        )
-    return make(TRANSFORMS, transforms=stamped)
+    return tf_message(stamp, [Joint(parent, *child, static=False) for child in children.items()])
 
 
 def cloud(header: Any, points: Array) -> Any:

@@ -1,14 +1,14 @@
 """Read, change and write the messages of bags."""
 
 import itertools
+import math
 
 import numpy as np
 
 from mmmot_ros.datasets.bag_writing import bag_writer
 from mmmot_ros.datasets.storage import Bag, deserialise
-from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.building import make, make_header, make_vector
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.messages.tracks import make_header, make_pose, make_vector
 
 
 def read_messages(bag, seconds=1e9):
@@ -27,16 +27,22 @@ def write_messages(bag, records):
     return bag
 
 
+def make_pose(x, y, z, yaw):
+    turn = make("geometry_msgs/msg/Quaternion", z=math.sin(yaw / 2), w=math.cos(yaw / 2))
+    place = make("geometry_msgs/msg/Point", x=x, y=y, z=z)
+    return make("geometry_msgs/msg/Pose", position=place, orientation=turn)
+
+
 def detection_message(stamp, frame, boxes, score=0.95, label="car"):
-    header = make_header(make, stamp, frame)
+    header = make_header(stamp, frame)
     hypothesis = make("vision_msgs/msg/ObjectHypothesis", class_id=label, score=score)
     results = [make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=hypothesis)]
     detections = []
     for x, y, z, *size, yaw in boxes:
         bbox = make(
             "vision_msgs/msg/BoundingBox3D",
-            center=make_pose(make, x, y, z, yaw),
-            size=make_vector(make, *size),
+            center=make_pose(x, y, z, yaw),
+            size=make_vector(*size),
         )
         detections.append(
             make("vision_msgs/msg/Detection3D", header=header, results=results, bbox=bbox)
@@ -48,7 +54,7 @@ def objects_message(stamp, frame, boxes, speed=None, label=1, shape=None):
     def autoware(name, **fields):
         return make(f"autoware_perception_msgs/msg/{name}", **fields)
 
-    twist = make("geometry_msgs/msg/Twist", linear=make_vector(make, speed or 0.0, 0.0, 0.0))
+    twist = make("geometry_msgs/msg/Twist", linear=make_vector(speed or 0.0, 0.0, 0.0))
     objects = [
         autoware(
             "DetectedObject",
@@ -57,16 +63,16 @@ def objects_message(stamp, frame, boxes, speed=None, label=1, shape=None):
             kinematics=autoware(
                 "DetectedObjectKinematics",
                 pose_with_covariance=make(
-                    "geometry_msgs/msg/PoseWithCovariance", pose=make_pose(make, x, y, z, yaw)
+                    "geometry_msgs/msg/PoseWithCovariance", pose=make_pose(x, y, z, yaw)
                 ),
                 twist_with_covariance=make("geometry_msgs/msg/TwistWithCovariance", twist=twist),
                 has_twist=speed is not None,
             ),
-            shape=autoware("Shape", dimensions=make_vector(make, *size), **(shape or {})),
+            shape=autoware("Shape", dimensions=make_vector(*size), **(shape or {})),
         )
         for x, y, z, *size, yaw in np.array(boxes, float).tolist()
     ]
-    return autoware("DetectedObjects", header=make_header(make, stamp, frame), objects=objects)
+    return autoware("DetectedObjects", header=make_header(stamp, frame), objects=objects)
 
 
 def rectangles_message(header, boxes, score=0.9, label="car"):

@@ -11,11 +11,10 @@ from mmmot_ros import Config
 from mmmot_ros.datasets.bags import BagFrames
 from mmmot_ros.geometry.poses import pose_from
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.messages.definitions import bag_message as make
+from mmmot_ros.messages.building import make, make_header
 from mmmot_ros.messages.headers import SECOND, stamp_of
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.topics import CLOUD, TRANSFORMS
-from mmmot_ros.messages.tracks import make_header
 from support.bags import write_messages
 
 _DATATYPES = {"i1": 1, "u1": 2, "u2": 4, "u4": 6, "f4": 7, "f8": 8}
@@ -99,7 +98,7 @@ def changed(records, kind, change):
 def restamped(message, change):
     if message.__msgtype__ == TRANSFORMS:
         return replace(message, transforms=[restamped(t, change) for t in message.transforms])
-    header = make_header(make, change(stamp_of(message)), message.header.frame_id)
+    header = make_header(change(stamp_of(message)), message.header.frame_id)
     return replace(message, header=header)
 
 
