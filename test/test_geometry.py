@@ -11,7 +11,7 @@ from support.scenes import car
 from mmmot_ros import Calibration, Camera
 from mmmot_ros.geometry.boxes import box_corners, containing_box, footprints_overlap
 from mmmot_ros.geometry.poses import invert, pose_from, quaternion_of
-from mmmot_ros.geometry.projection import project, project_boxes
+from mmmot_ros.geometry.projection import project_boxes, project_points
 
 seeds = st.integers(0, 2**32 - 1)
 MATRIX = np.array([[500.0, 0, 320], [0, 510, 240], [0, 0, 1]])
@@ -46,6 +46,18 @@ def test_points_are_found_in_turned_boxes():
     ]
 
 
+@given(seeds, st.sampled_from([10, 300]), st.sampled_from([0.0, 0.4]))
+def test_every_point_is_given_the_last_box_that_holds_it(seed, extent, margin):
+    rng = np.random.default_rng(seed)
+    boxes = rng.uniform((-extent, -9, 0, 1, 1, 1, -3), (extent, 9, 1, extent / 2, 5, 3, 3), (9, 7))
+    points = rng.uniform((-extent, -9, -1), (extent, 9, 2), (500, 3))
+    expected = np.full(len(points), -1)
+    for row, box in enumerate(boxes):
+        own = Rotation.from_euler("z", -box[6]).apply(points - box[:3])
+        expected[(np.abs(own) <= box[3:6] / 2 + margin).all(1)] = row
+    assert containing_box(points, boxes, margin).tolist() == expected.tolist()
+
+
 @pytest.mark.parametrize(
     ("distortion", "fisheye"),
     [
@@ -61,9 +73,8 @@ def test_projection_agrees_with_opencv(distortion, fisheye):
     expected, _ = model.projectPoints(
         points, np.zeros(3), np.zeros(3), MATRIX, np.array(distortion or (0.0,) * 5)
     )
-    np.testing.assert_allclose(
-        project(Calibration(MATRIX, 640, 480, distortion, fisheye), points), expected, atol=1e-6
-    )
+    camera = Camera("", Calibration(MATRIX, 640, 480, distortion, fisheye), np.eye(4))
+    np.testing.assert_allclose(project_points(camera, points[:, 0]), expected[:, 0], atol=1e-6)
 
 
 def test_only_boxes_in_view_are_seen_even_with_strong_distortion():
@@ -73,3 +84,9 @@ def test_only_boxes_in_view_are_seen_even_with_strong_distortion():
     assert shares.tolist() == [1, 0, 0, 0]
     barrel = Camera("", Calibration(MATRIX, 640, 480, (-0.3, 0, 0, 0)), FORWARD)
     assert project_boxes(barrel, boxes)[1][3] == 0
+
+
+def test_a_box_beside_the_lens_is_cut_there():
+    camera = Camera("", Calibration(MATRIX, 640, 480), FORWARD)
+    (rectangle,), (share,) = project_boxes(camera, np.array([car(1, 1.9)]))
+    assert rectangle == pytest.approx([0, 0, 320 - 500 / 3.2, 479]) and 0 < share < 0.01

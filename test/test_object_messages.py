@@ -143,7 +143,9 @@ def test_hidden_tracks_are_drawn_faint_and_dashed():
         trails = Trails().extend(0.0, tracks, np.eye(4))
         markers.append(read(marker_array(*HEADER, tracks, trails)).markers)
         still = replace(tracks, velocities=0 * tracks.velocities)
-        inked.append((map_view(np.zeros((0, 3)), still, trails)[190:250] > 100).any(2).sum())
+        inked.append(
+            (map_view(np.zeros((0, 3)), np.eye(4), still, trails)[190:250] > 100).any(2).sum()
+        )
     assert all(
         b.color.a < a.color.a / 2 for a, b in zip(markers[0][1:], markers[1][1:], strict=True)
     )

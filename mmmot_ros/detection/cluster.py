@@ -38,10 +38,14 @@ def _split_clusters(points: Array, reach: float) -> list[Array]:
     column, row = ((points[:, :2] + reach) / _PIXEL).astype(np.intp).T
     occupied = np.zeros((int(2 * reach / _PIXEL) + 2,) * 2, np.uint8)
     occupied[row, column] = 1
-    parts = cv2.connectedComponents(occupied)[1][row, column]
-    order = np.argsort(parts, kind="stable")
-    clusters = np.split(points[order], np.flatnonzero(np.diff(parts[order])) + 1)
-    return [cluster for cluster in clusters if len(cluster) >= _MIN_POINTS]
+    count, parts, bounds, _ = cv2.connectedComponentsWithStats(occupied)
+    parts = parts[row, column]
+    # Walls hold most of the points, and no turn makes them fit.
+    short = (bounds[:, 2:4].max(1) - 2) * _PIXEL < _MAX_LENGTH * 2**0.5
+    wanted = np.flatnonzero((short & (np.bincount(parts, minlength=count) >= _MIN_POINTS))[parts])
+    order = wanted[np.argsort(parts[wanted], kind="stable")]
+    starts = np.flatnonzero(np.diff(parts[order], prepend=-1))
+    return np.split(points[order], starts)[1:]
 
 
 def _box_around(cluster: Array) -> Array:

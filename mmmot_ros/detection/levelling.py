@@ -11,7 +11,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.geometry.boxes import transform_boxes
-from mmmot_ros.geometry.poses import invert, pose_from, transform_points
+from mmmot_ros.geometry.poses import invert, pose_from, transform_point, transform_points
 
 _TILE = 2.0  # m, the side of one tile of the ground surface
 _PLANE_REACH = 22.0  # m, the ground this near decides the tilt
@@ -114,11 +114,7 @@ def _moved(points: Array, n: int, pose: Array) -> tuple[float, float, float]:
     x, y, z = points[n, 0], points[n, 1], points[n, 2]
     if x == 0 and y == 0 and z == 0:
         return np.nan, np.nan, np.nan
-    return (
-        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
-        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
-        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
-    )
+    return transform_point(pose, x, y, z)
 
 
 @compiled

@@ -1,26 +1,30 @@
 """Draw tracks into camera images and onto a bird's-eye view of the cloud."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from mmmot_ros.arrays import Array
-from mmmot_ros.frame import Camera, Frame
+from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.frame import Camera, Frame, checked_points
 from mmmot_ros.geometry.boxes import box_corners
-from mmmot_ros.geometry.poses import invert, transform_points
+from mmmot_ros.geometry.poses import invert, transform_point
 from mmmot_ros.geometry.projection import project_boxes, project_edges
 from mmmot_ros.geometry.tracks import transform_tracks
 from mmmot_ros.messages.style import ARROW_TIME, MIN_ARROW_SPEED, Trails, caption, colour_of
 from mmmot_ros.objects import Tracks
+from mmmot_ros.tracking.neighbours import sort_order
 
 WIDTH, CAMERA_HEIGHT, MAP_HEIGHT = 1280, 400, 560
 _SCALE = 11.5  # pixels a metre
+_BACKGROUND = 24  # a grey level
 _SIDES = [[0, 1], [1, 2], [2, 3], [3, 0]]
 _DASHES = np.linspace(0, 1, 6).reshape(3, 2, 1)  # from and to, along an edge
 
 
+@functools.lru_cache(1024)
 def _colour(identity: int) -> tuple[int, ...]:
     return tuple(round(255 * part) for part in reversed(colour_of(identity)))
 
@@ -33,7 +37,7 @@ def _write(picture: Array, text: str, place: Array, colour: tuple[int, ...]) -> 
 
 
 def _lines(picture: Array, lines: Array, colour: tuple[int, ...], closed: bool = False) -> None:
-    pixels = np.clip(np.round(lines), -20_000, 20_000).astype(np.int32)
+    pixels = np.minimum(np.maximum(lines + 0.5, -20_000), 20_000).astype(np.int32)
     cv2.polylines(picture, list(pixels), closed, colour, 1, cv2.LINE_AA)
 
 
@@ -82,22 +86,33 @@ def cloud_view(image: Array, pixels: Array, points: Array) -> Array:
     return picture
 
 
-def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
+@compiled
+def _cloud_from_above(points: Array, mount: Array) -> Array:
+    """Return the map's grey ground, on which points are lighter the higher they stand."""
+    picture = np.full((MAP_HEIGHT, WIDTH), _BACKGROUND, np.uint8)
+    places, heights, count = np.empty((len(points), 2), np.int64), np.empty(len(points)), 0
+    for n in range(len(points)):
+        x, y, z = transform_point(mount, points[n, 0], points[n, 1], points[n, 2])
+        column, row = WIDTH / 2 + _SCALE * x, MAP_HEIGHT / 2 - _SCALE * y
+        if 0 <= column < WIDTH and 0 <= row < MAP_HEIGHT and abs(z) < np.inf:
+            places[count, 0], places[count, 1], heights[count] = row, column, z
+            count += 1
+    few = heights[: count : 1 + count // 500].copy()
+    ground = few[sort_order(few)[len(few) // 4]] if count else 0.0
+    for n in range(count):
+        shade = min(70 + 90 * max(heights[n] - ground, 0.0), 210.0)
+        picture[places[n, 0], places[n, 1]] = max(picture[places[n, 0], places[n, 1]], shade)
+    return picture
+
+
+def map_view(points: Array, mount: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
     """Return the view from above, with the vehicle in the middle and heading right."""
 
     def pixels(places: Array) -> Array:
         return places[..., :2] * (_SCALE, -_SCALE) + (WIDTH / 2, MAP_HEIGHT / 2)
 
-    picture = np.full((MAP_HEIGHT, WIDTH, 3), 24, np.uint8)
-    shown = points[
-        (np.abs(points[:, :2]) < (WIDTH / 2 / _SCALE - 0.1, MAP_HEIGHT / 2 / _SCALE - 0.1)).all(1)
-    ]
-    if len(shown):
-        shown = shown[np.argsort(shown[:, 2])]
-        columns, rows = pixels(shown).astype(np.intp).T
-        picture[rows, columns] = np.clip(
-            70 + 90 * (shown[:, 2:] - shown[len(shown) // 4, 2]), 70, 210
-        )
+    grey = _cloud_from_above(checked_points(points), np.ascontiguousarray(mount, float))
+    picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
     _lines(
         picture, pixels(np.array([[[1.5, 0], [-1, 0.8], [-1, -0.8]]])), (255, 255, 255), closed=True
     )
@@ -122,7 +137,7 @@ def map_view(points: Array, tracks: Tracks, trails: Sequence[Array]) -> Array:
 
 def _filling(camera: Camera, tracks: Tracks) -> Array:
     """Return one camera's view at the size of the whole picture; blank if it has no image."""
-    picture = np.full((CAMERA_HEIGHT + MAP_HEIGHT, WIDTH, 3), 24, np.uint8)
+    picture = np.full((CAMERA_HEIGHT + MAP_HEIGHT, WIDTH, 3), _BACKGROUND, np.uint8)
     image = picture if camera.image is None else camera.image
     scale = min(len(picture) / len(image), WIDTH / image.shape[1])
     view = camera_view(replace(camera, image=image), tracks, scale)[: len(picture), :WIDTH]
@@ -140,7 +155,7 @@ class Painter:
         """Return the picture of a frame and of the tracks that the pipeline gave for it."""
         if tracks.in_image:
             return _filling(frame.cameras[0], tracks)
-        strip = np.full((CAMERA_HEIGHT, WIDTH, 3), 24, np.uint8)
+        strip = np.full((CAMERA_HEIGHT, WIDTH, 3), _BACKGROUND, np.uint8)
         in_lidar = transform_tracks(invert(frame.to_world), tracks)
         cameras = [camera for camera in frame.cameras if camera.image is not None]
         rows = 1 + (len(cameras) > 3)
@@ -155,13 +170,7 @@ class Painter:
             )
             strip[top : top + len(view), left : left + view.shape[1]] = view
         to_vehicle = np.eye(4) if frame.pose is None else invert(frame.pose)
-        points = (
-            np.zeros((0, 3))
-            if frame.points is None
-            else frame.points[np.isfinite(frame.points).all(1), :3]
-        )
+        points = np.zeros((0, 3)) if frame.points is None else frame.points
         trails = self._trails.extend(frame.stamp, tracks, to_vehicle)
-        above = map_view(
-            transform_points(frame.mount, points), transform_tracks(to_vehicle, tracks), trails
-        )
+        above = map_view(points, frame.mount, transform_tracks(to_vehicle, tracks), trails)
         return np.vstack([strip, above])

@@ -6,6 +6,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import cv2
+
 from mmmot_ros.drawing.pictures import CAMERA_HEIGHT, MAP_HEIGHT, WIDTH, Painter
 from mmmot_ros.errors import optional_import
 from mmmot_ros.frame import Frame
@@ -23,7 +25,7 @@ def video_writer(path: Path) -> Iterator[Callable[[Frame, Tracks], None]]:
     fragments = {"movflags": "frag_keyframe+delay_moov"}
     with av.open(str(path.absolute()), "w", container_options=fragments) as container:
         stream: Any = container.add_stream(
-            "libx264", rate=10, options={"preset": "veryfast", "crf": "22", "g": "50"}
+            "libx264", rate=10, options={"preset": "ultrafast", "crf": "26", "g": "50"}
         )
         codec = stream.codec_context
         codec.width, codec.height = WIDTH, CAMERA_HEIGHT + MAP_HEIGHT
@@ -34,7 +36,8 @@ def video_writer(path: Path) -> Iterator[Callable[[Frame, Tracks], None]]:
             if previous is not None:
                 ticks += min(max(round((frame.stamp - previous) / _TICK), 1), 1000)
             previous = frame.stamp
-            picture = av.VideoFrame.from_ndarray(painter.paint(frame, tracks), "bgr24")
+            planes = cv2.cvtColor(painter.paint(frame, tracks), cv2.COLOR_BGR2YUV_I420)
+            picture = av.VideoFrame.from_ndarray(planes, "yuv420p")
             picture.pts, picture.time_base = ticks, _TICK
             container.mux(stream.encode(picture))
 

@@ -13,6 +13,7 @@ _CORNER_SIGNS = np.array(
         for x, y in ((0.5, 0.5), (0.5, -0.5), (-0.5, -0.5), (-0.5, 0.5))
     ]
 )
+_STRIP, _STRIPS = 2.0, 64  # m; after so many they wrap around
 #: The twelve edges of a box, as pairs of rows of `box_corners`.
 BOX_EDGES = np.array(
     [pair for i in range(4) for pair in ((i, (i + 1) % 4), (i + 4, (i + 1) % 4 + 4), (i, i + 4))]
@@ -42,9 +43,20 @@ def transform_boxes(pose: Array, boxes: Array) -> Array:
 
 def box_corners(boxes: Array) -> Array:
     """Return (N, 8, 3) corners: the bottom four from front left clockwise, then the top four."""
-    x, y, z = np.moveaxis(_CORNER_SIGNS * boxes[:, None, 3:6], -1, 0)
-    cos, sin = np.cos(boxes[:, 6:7]), np.sin(boxes[:, 6:7])
-    return np.stack([cos * x - sin * y, sin * x + cos * y, z], axis=-1) + boxes[:, None, :3]
+    return _corners(np.ascontiguousarray(boxes, float))
+
+
+@compiled
+def _corners(boxes: Array) -> Array:
+    corners = np.empty((len(boxes), 8, 3))
+    for n in range(len(boxes)):
+        cos, sin = math.cos(boxes[n, 6]), math.sin(boxes[n, 6])
+        for k in range(8):
+            ahead, left = _CORNER_SIGNS[k, 0] * boxes[n, 3], _CORNER_SIGNS[k, 1] * boxes[n, 4]
+            corners[n, k, 0] = boxes[n, 0] + cos * ahead - sin * left
+            corners[n, k, 1] = boxes[n, 1] + sin * ahead + cos * left
+            corners[n, k, 2] = boxes[n, 2] + _CORNER_SIGNS[k, 2] * boxes[n, 5]
+    return corners
 
 
 @compiled
@@ -61,18 +73,25 @@ def footprint_contains(box: Array, x: float, y: float, margin: float) -> bool:
 @compiled
 def containing_box(points: Array, boxes: Array, margin: float) -> Array:
     """Return for each point the row of a box that holds it within a margin, or -1."""
-    owner = np.full(len(points), -1)
+    # Each point is tested only against the boxes that reach into its strip along x.
+    strips = np.zeros((_STRIPS, len(boxes) + 1), np.int32)  # a count, and then the rows
+    reaches = (boxes[:, 3] + boxes[:, 4]) / 2 + 2 * margin
     for n in range(len(boxes)):
-        box = boxes[n]
-        reach = (box[3] + box[4]) / 2 + 2 * margin
-        for p in range(len(points)):
-            if (
-                abs(points[p, 0] - box[0]) <= reach
-                and abs(points[p, 1] - box[1]) <= reach
-                and abs(points[p, 2] - box[2]) <= box[5] / 2 + margin
-                and footprint_contains(box, points[p, 0], points[p, 1], margin)
-            ):
-                owner[p] = n
+        first = math.floor((boxes[n, 0] - reaches[n]) / _STRIP)
+        last = math.floor((boxes[n, 0] + reaches[n]) / _STRIP)
+        for strip in range(first, min(last + 1, first + _STRIPS)):
+            rows = strips[strip % _STRIPS]
+            rows[0] += 1
+            rows[rows[0]] = n
+    owner = np.full(len(points), -1)
+    for p in range(len(points)):
+        x, y, z = points[p, 0], points[p, 1], points[p, 2]
+        strip = math.floor(x / _STRIP) % _STRIPS if abs(x) < 1e15 else 0
+        for k in range(strips[strip, 0]):
+            n = strips[strip, k + 1]
+            near = abs(y - boxes[n, 1]) <= reaches[n]
+            if near and abs(z - boxes[n, 2]) <= boxes[n, 5] / 2 + margin:
+                owner[p] = n if footprint_contains(boxes[n], x, y, margin) else owner[p]
     return owner
 
 

@@ -96,6 +96,16 @@ def transform_points(pose: Array, points: Array) -> Array:
     return points @ pose[:3, :3].T + pose[:3, 3]
 
 
+@compiled
+def transform_point(pose: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """Apply a pose to one point, in compiled code."""
+    return (
+        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
+        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
+        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
+    )
+
+
 def slerp(start: Array, end: Array, fraction: float) -> Array:
     """Turn from one unit quaternion towards another. Fractions outside 0..1 extrapolate."""
     cosine = float(start @ end)

@@ -2,64 +2,24 @@
 
 import numpy as np
 
-from mmmot_ros.arrays import Array
-from mmmot_ros.frame import Calibration, Camera
+from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.frame import Camera
 from mmmot_ros.geometry.boxes import BOX_EDGES, box_corners
+from mmmot_ros.geometry.lenses import Optics, optics_of, pixel_of
 from mmmot_ros.geometry.poses import transform_points
 
 _NEAR = 0.1  # m, nothing closer to the lens is seen
 _TIGHTNESS, _BUILD = 0.95, 0.39  # measured on KITTI's training sequences
 
 
-def project(calibration: Calibration, points: Array) -> Array:
-    """Return the pixels of (..., 3) points in front of the optical frame."""
-    x, y = points[..., 0] / points[..., 2], points[..., 1] / points[..., 2]
-    if calibration.fisheye:
-        radius = np.maximum(np.hypot(x, y), 1e-9)
-        angle = np.arctan(radius)
-        scale = angle * np.polyval([*calibration.distortion[::-1], 1], angle**2) / radius
-        x, y = x * scale, y * scale
-    elif any(calibration.distortion):
-        x, y = _distort(calibration, x, y)
-    matrix = calibration.matrix
-    return np.stack([matrix[0, 0] * x + matrix[0, 2], matrix[1, 1] * y + matrix[1, 2]], axis=-1)
-
-
-def _distort(calibration: Calibration, x: Array, y: Array) -> tuple[Array, Array]:
-    k1, k2, p1, p2, k3, k4, k5, k6 = (*calibration.distortion, *(0.0,) * 8)[:8]
-
-    def radial(squared: Array) -> Array:
-        return np.polyval([k3, k2, k1, 1], squared) / np.polyval([k6, k5, k4, 1], squared)
-
-    # Far outside the image the polynomial turns back, which would bring points into view again.
-    radii = np.linspace(0, 4, 81)
-    growing = np.diff(radii * radial(radii**2)) > 0
-    limit = radii[-1] if growing.all() else max(radii[growing.argmin()], radii[1])
-    beyond = np.maximum(np.hypot(x, y) / limit, 1)
-    x, y = x / beyond, y / beyond
-    squared = x * x + y * y
-    scale = radial(squared)
-    return (
-        beyond * (x * scale + 2 * p1 * x * y + p2 * (squared + 2 * x * x)),
-        beyond * (y * scale + 2 * p2 * x * y + p1 * (squared + 2 * y * y)),
-    )
-
-
 def project_points(camera: Camera, points: Array) -> Array:
     """Return the pixels of (N, 3) points in the LiDAR's frame; NaN behind the camera."""
-    optical = transform_points(camera.extrinsic, points)
-    optical[~(optical[:, 2] >= _NEAR)] = np.nan
-    return project(camera.calibration, optical)
+    return _pixels(optics_of(camera.calibration), _optical(camera, points))
 
 
 def project_edges(camera: Camera, boxes: Array) -> Array:
     """Return the (N, 12, 2, 2) pixel ends of the boxes' edges; NaN for edges behind the camera."""
-    ends = transform_points(camera.extrinsic, box_corners(boxes))[:, BOX_EDGES]
-    depth, other = ends[..., 2:], ends[:, :, ::-1]
-    behind = depth < _NEAR
-    span = np.where(behind & ~behind[:, :, ::-1], other[..., 2:] - depth, np.nan)
-    ends = np.where(behind, ends + (other - ends) * (_NEAR - depth) / span, ends)
-    return project(camera.calibration, ends)
+    return _edges(optics_of(camera.calibration), _optical(camera, box_corners(boxes)))
 
 
 def project_boxes(camera: Camera, boxes: Array) -> tuple[Array, Array]:
@@ -67,13 +27,8 @@ def project_boxes(camera: Camera, boxes: Array) -> tuple[Array, Array]:
 
     The rectangles are cut to the image. Where the share is 0 they are empty.
     """
-    pixels = project_edges(camera, boxes).reshape(len(boxes), 24, 2)
-    whole = np.nan_to_num(
-        np.hstack([np.fmin.reduce(pixels, axis=1), np.fmax.reduce(pixels, axis=1)])
-    )
-    size = camera.calibration.width - 1, camera.calibration.height - 1
-    cut = np.clip(whole, 0, size * 2)
-    return cut, rectangle_areas(cut) / np.maximum(rectangle_areas(whole), 1e-9)
+    size = camera.calibration.width - 1.0, camera.calibration.height - 1.0
+    return _outlines(project_edges(camera, boxes), size)
 
 
 def project_objects(camera: Camera, boxes: Array, pedestrians: Array) -> tuple[Array, Array]:
@@ -90,6 +45,59 @@ def project_objects(camera: Camera, boxes: Array, pedestrians: Array) -> tuple[A
     both, count = project_boxes(camera, np.vstack([boxes, slim])), len(boxes)
     rectangles, shares = both[0][:count], both[1][:count]
     rectangles[pedestrians, ::2], shares[pedestrians] = both[0][count:, ::2], both[1][count:]
+    return rectangles, shares
+
+
+def _optical(camera: Camera, points: Array) -> Array:
+    return np.ascontiguousarray(transform_points(camera.extrinsic, points), float)
+
+
+@compiled
+def _pixels(optics: Optics, points: Array) -> Array:
+    pixels = np.full((len(points), 2), np.nan)
+    for n in range(len(points)):
+        if points[n, 2] >= _NEAR:
+            pixels[n, 0], pixels[n, 1] = pixel_of(optics, points[n, 0], points[n, 1], points[n, 2])
+    return pixels
+
+
+@compiled
+def _edges(optics: Optics, corners: Array) -> Array:
+    """An edge that passes the lens is cut there."""
+    ends = np.full((len(corners), len(BOX_EDGES), 2, 2), np.nan)
+    for n in range(len(corners)):
+        for edge in range(len(BOX_EDGES)):
+            for end in range(2):
+                own, other = BOX_EDGES[edge, end], BOX_EDGES[edge, 1 - end]
+                x, y, depth = corners[n, own, 0], corners[n, own, 1], corners[n, own, 2]
+                if not depth >= _NEAR:
+                    if not corners[n, other, 2] >= _NEAR:
+                        continue
+                    way = (_NEAR - depth) / (corners[n, other, 2] - depth)
+                    x += way * (corners[n, other, 0] - x)
+                    y += way * (corners[n, other, 1] - y)
+                    depth = _NEAR
+                ends[n, edge, end, 0], ends[n, edge, end, 1] = pixel_of(optics, x, y, depth)
+    return ends
+
+
+@compiled
+def _outlines(ends: Array, size: tuple[float, float]) -> tuple[Array, Array]:
+    """Return the rectangle around each box's edges, cut to the image, and the share left."""
+    rectangles, shares = np.zeros((len(ends), 4)), np.ones(len(ends))
+    for n in range(len(ends)):
+        for axis in range(2):
+            low, high = np.inf, -np.inf
+            for edge in range(len(BOX_EDGES)):
+                for end in range(2):
+                    value = ends[n, edge, end, axis]
+                    low, high = value if value < low else low, value if value > high else high
+            if not low < high:
+                shares[n] = 0.0
+                continue
+            start, stop = min(max(low, 0.0), size[axis]), min(max(high, 0.0), size[axis])
+            rectangles[n, axis], rectangles[n, axis + 2] = start, stop
+            shares[n] *= max(stop - start, 0.0) / (high - low)
     return rectangles, shares
 
 

@@ -58,7 +58,7 @@ def sighting_pairs(
 ) -> Array:
     """Return the tracks and camera boxes that overlap, ordered by track."""
     pairs, count = np.empty(16, PAIR), 0
-    expected = np.empty(4)
+    expected, found = np.empty(4), boxes["rectangle"].copy()
     for n in range(len(tracks)):
         track, note, view = tracks[n], notes[n], views[n]
         if view.share <= 0:
@@ -69,15 +69,18 @@ def sighting_pairs(
         favour = (1 + 0.05 * min(max(note.lidar, -3.0), 3.0) + 0.3 * note.recent) * (
             1 - 0.3 * view.cover
         )
+        # Rectangles overlap by no more than the share of either width that lies in the other.
+        left, right = min(expected[0], view.rectangle[0]), max(expected[2], view.rectangle[2])
+        narrowest = least * min(expected[2] - expected[0], view.rectangle[2] - view.rectangle[0])
         for m in range(len(boxes)):
-            box = boxes[m]
-            if family == UNKNOWN or family == classes[box.label].family:
-                shared = (
-                    overlap(expected, box.rectangle) + overlap(view.rectangle, box.rectangle)
-                ) / 2
-                if shared >= least:
-                    cost = -(shared**3) * favour * (1.0 if track.label == box.label else 0.8)
-                    pairs, count = with_pair(pairs, count, n, m, cost), count + 1
+            within = min(right, found[m, 2]) - max(left, found[m, 0])
+            if within < narrowest or within < least * (found[m, 2] - found[m, 0]):
+                continue
+            label = boxes[m].label
+            shared = (overlap(expected, found[m]) + overlap(view.rectangle, found[m])) / 2
+            if shared >= least and family in (UNKNOWN, classes[label].family):
+                cost = -(shared**3) * favour * (1.0 if track.label == label else 0.8)
+                pairs, count = with_pair(pairs, count, n, m, cost), count + 1
     return pairs[:count]
 
 

@@ -89,7 +89,8 @@ class Witnesses:
         witness, tracks, lens = self._witness(camera.name), update.table, Lens(camera, update.pose)
         boxes = np.zeros(len(found), _BOX)
         boxes["rectangle"] = found.boxes - np.tile(witness["shift"][0], 2)
-        boxes["label"] = [self._classes.like(label) for label in found.labels]
+        rows = {label: self._classes.like(label) for label in dict.fromkeys(found.labels)}
+        boxes["label"] = [rows[label] for label in found.labels]
         boxes["logit"] = np.log((found.scores + 0.01) / (1.01 - found.scores))
         classes, people = self._classes.table, self._classes.kinds == "pedestrian"
 
