@@ -4,13 +4,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet torch==2.13.0
 
-.PHONY: demo test gpu lint setup setup-dev
+.PHONY: demo test test-oldest gpu lint setup setup-dev
 
 demo: setup
 	$(BIN)/mmmot demo --out out/demo
 
 test: setup-dev
 	$(BIN)/python -m pytest $(ARGS)
+
+# Humble's Python 3.10 and NumPy 1.21, without ROS. Give PYTHON=python3.10.
+test-oldest:
+	$(PYTHON) -m venv $(VENV)-oldest
+	touch $(VENV)-oldest/COLCON_IGNORE
+	$(VENV)-oldest/bin/pip install --quiet --requirement requirements-oldest.txt --editable .
+	$(VENV)-oldest/bin/pip install --quiet --no-deps trackeval
+	$(VENV)-oldest/bin/python -m pytest $(ARGS)
 
 # Needs no ROS and no data. It uses $(PYTHON) as it is, since that holds the torch for your GPU.
 gpu:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from mmmot_ros.arrays import compiled
 from mmmot_ros.files import SHIPPED
 
 ROOT = Path(__file__).parents[1]
@@ -38,11 +40,28 @@ def source(tmp_path_factory):
     return folder
 
 
-def test_a_wheel_runs_the_demo_and_tracks_its_bag(source, tmp_path):
-    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, source)
-    site = tmp_path / "site"
-    run(*PIP, "install", *OFFLINE, "--target", site, *tmp_path.glob("*.whl"))
-    own = {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+def wheel(source, scratch):
+    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", scratch, source)
+    return next(scratch.glob("*.whl"))
+
+
+def git_url(source, _):
+    author = "-c", "user.name=test", "-c", "user.email=test@example.org"
+    for command in (["init"], ["add", "."], [*author, "commit", "--message", "test"]):
+        run("git", *command, cwd=source)
+    return f"git+{source.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_an_installed_package_runs_the_demo_and_tracks_its_bag(source, package, tmp_path):
+    site = source.parent / "site"
+    shutil.rmtree(site, ignore_errors=True)
+    run(*PIP, "install", *OFFLINE, "--target", site, package(source, tmp_path))
+    assert files_in(site / "mmmot_ros") == files_in(SHIPPED.parent)
+    for file in site.rglob("*.py"):  # so that the second installation finds the compiled code
+        os.utime(file, (1e9, 1e9))
+    cache = source.parent / "compiled"
+    own = {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(cache), "HF_HUB_OFFLINE": "1"}
     away = {"cwd": tmp_path, "env": os.environ | own}
     where = run(sys.executable, "-c", "import mmmot_ros; print(mmmot_ros.__file__)", **away)
     assert where.startswith(str(site))
@@ -54,9 +73,8 @@ def test_a_wheel_runs_the_demo_and_tracks_its_bag(source, tmp_path):
     assert tables[0] == tables[1]
 
 
-def test_a_git_url_installs_every_module_and_model(source, tmp_path):
-    author = "-c", "user.name=test", "-c", "user.email=test@example.org"
-    for command in (["init"], ["add", "."], [*author, "commit", "--message", "test"]):
-        run("git", *command, cwd=source)
-    run(*PIP, "install", *OFFLINE, "--target", tmp_path, f"git+{source.as_uri()}")
-    assert files_in(tmp_path / "mmmot_ros") == files_in(SHIPPED.parent)
+def test_code_is_compiled_where_no_cache_can_be_written(tmp_path, monkeypatch):
+    (tmp_path / "__pycache__").touch()  # a file where each folder would go, which stops even root
+    (tmp_path / "own.py").write_text("def double(x):\n    return 2 * x\n")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "own.py"))
+    assert compiled(runpy.run_path(str(tmp_path / "own.py"))["double"])(2) == 4

@@ -9,7 +9,7 @@ from mmmot_ros.cli.shared import config_from, printed_problems
 from mmmot_ros.config import Config
 from mmmot_ros.datasets.kitti.tracking import kitti_root
 from mmmot_ros.datasets.mot.sequences import find_challenge
-from mmmot_ros.datasets.nuscenes import nuscenes_tables
+from mmmot_ros.datasets.nuscenes.tables import nuscenes_tables
 from mmmot_ros.errors import InputError
 from mmmot_ros.evaluation.challenge import score_challenge
 from mmmot_ros.evaluation.ground_plane import labelled_view, recording_snapshots, score_snapshots

@@ -21,8 +21,8 @@ from mmmot_ros.cli.jobs import (
 )
 from mmmot_ros.cli.shared import open_input
 from mmmot_ros.config import Config
-from mmmot_ros.datasets.recordings import as_text
 from mmmot_ros.datasets.storage import find_bag
+from mmmot_ros.datasets.tables import as_text
 from mmmot_ros.errors import InputError, MmmotError, optional_import
 from mmmot_ros.files import replacing
 from mmmot_ros.messages.problems import Problems

@@ -15,7 +15,7 @@ from mmmot_ros.messages.bundle import LOGITS, Bundle
 from mmmot_ros.messages.decoder import Decoder
 from mmmot_ros.messages.headers import SECOND
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.messages.topics import choose_inputs, offers_only_detections
+from mmmot_ros.messages.topics import choose_inputs, with_implied_detector
 
 _LOGIT_MESSAGES = 3  # this many are no accident
 
@@ -44,8 +44,7 @@ class BagFrames:
     def __init__(self, path: Path, config: Config, problems: Problems) -> None:
         self.path, self._config, self._problems = path, config, problems
         self._bag = Bag(path, problems)
-        if offers_only_detections(self._bag.types) and not config.points:
-            config = config.updated({"detector": "external"})
+        config = with_implied_detector(self._bag.types, config)
         try:
             self.inputs = choose_inputs(self._bag.types, config)
         except InputError as error:

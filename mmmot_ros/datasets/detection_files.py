@@ -38,9 +38,8 @@ def find_sequences(path: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
     files = [path] if path.is_file() else sorted([*path.glob("*.*"), *path.glob("*/*.*")])
     for file in files:
-        if (file == path or file.suffix.lower() in (".txt", ".csv")) and not file.name.startswith(
-            "."
-        ):
+        is_table = file == path or file.suffix.lower() in (".txt", ".csv")
+        if is_table and not file.name.startswith("."):
             found[file.absolute().parent.name if is_one_frame(file) else file.stem].append(file)
     if not found:
         raise InputError(f"{path} holds no .txt files of detections")

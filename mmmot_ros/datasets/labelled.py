@@ -14,7 +14,8 @@ from mmmot_ros.datasets.kitti.labels import read_object_labels, read_tracking_la
 from mmmot_ros.datasets.kitti.sensors import PERIOD, read_cameras, read_scan
 from mmmot_ros.datasets.kitti.tracking import KittiTracking, sequence_names
 from mmmot_ros.datasets.labels import Truth
-from mmmot_ros.datasets.nuscenes import NuScenes, nuscenes_tables
+from mmmot_ros.datasets.nuscenes.scenes import NuScenes
+from mmmot_ros.datasets.nuscenes.tables import nuscenes_tables
 from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.frame import Frame
 from mmmot_ros.messages.problems import Problems

@@ -9,7 +9,8 @@ from mmmot_ros.datasets.kitti.boxes import BoxFiles
 from mmmot_ros.datasets.kitti.tracking import KittiTracking, kitti_root
 from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.datasets.mot.sequences import find_challenge
-from mmmot_ros.datasets.nuscenes import NuScenes, nuscenes_tables
+from mmmot_ros.datasets.nuscenes.scenes import NuScenes
+from mmmot_ros.datasets.nuscenes.tables import nuscenes_tables
 from mmmot_ros.datasets.recordings import Recording
 from mmmot_ros.datasets.storage import find_bag
 from mmmot_ros.errors import InputError

@@ -12,7 +12,7 @@ from mmmot_ros.datasets.detection_files import stack_detections
 from mmmot_ros.datasets.hypotheses import HYPOTHESIS_COLUMNS, hypothesis_rows
 from mmmot_ros.datasets.labels import BOX_COLUMNS, Truth, find_labels, read_boxes, read_labels
 from mmmot_ros.datasets.storage import Bag, find_bag
-from mmmot_ros.datasets.tables import read_columns
+from mmmot_ros.datasets.tables import as_text, read_columns
 from mmmot_ros.datasets.track_bags import TRACKS_TOPIC, track_bag_writer
 from mmmot_ros.errors import InputError
 from mmmot_ros.files import check_complete
@@ -69,12 +69,6 @@ class Recording(Dataset):
                 table.writerows(_rows(bundle.index, bundle.stamp, tracks))
                 places.writerows(() if tracks.in_image else hypothesis_rows(bundle.index, tracks))
                 record(bundle, frame, in_world)
-
-
-def as_text(name: str) -> str:
-    """Return a cell that stays text. A spreadsheet would run "=1+1" as a formula."""
-    text = "".join(filter(str.isprintable, name)).strip()
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
 
 
 def _rows(number: int, stamp: int, tracks: Tracks) -> Iterator[list[object]]:

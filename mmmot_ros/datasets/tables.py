@@ -122,3 +122,9 @@ def read_columns(path: Path, names: Sequence[str]) -> Iterator[Row]:
         if not max(columns) < len(row.cells) <= len(cells):
             row.expect(len(cells))
         yield Row(path, row.line, [row.cells[column] for column in columns])
+
+
+def as_text(name: str) -> str:
+    """Return a cell that stays text. A spreadsheet would run "=1+1" as a formula."""
+    text = "".join(filter(str.isprintable, name)).strip()
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

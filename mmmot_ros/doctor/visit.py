@@ -14,7 +14,7 @@ from mmmot_ros.messages.decoder import Decoder
 from mmmot_ros.messages.headers import SECOND, frame_of, stamp_of
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.rates import Rate
-from mmmot_ros.messages.topics import CLOUD, Inputs, choose_inputs, of_type, offers_only_detections
+from mmmot_ros.messages.topics import CLOUD, Inputs, choose_inputs, of_type, with_implied_detector
 
 _FRAMES = 12  # decoded ones that are kept
 _OFFSETS = 1000
@@ -52,9 +52,7 @@ class Visit:
         #: Why the node would find no inputs.
         self.refusal = ""
         self.inputs: Inputs | None = None
-        if offers_only_detections(types) and not config.points:
-            config = config.updated({"detector": "external"})
-        self.config = config
+        self.config = config = with_implied_detector(types, config)
         for choice in [config.points, *of_type(types, CLOUD)[:1]]:  # go on with any cloud
             try:
                 self.inputs = choose_inputs(types, config.updated({"points": choice}))

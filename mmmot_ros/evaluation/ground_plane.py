@@ -19,7 +19,7 @@ from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import count_points, transform_boxes
 from mmmot_ros.geometry.poses import invert, transform_points
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.messages.problems import Problems
+from mmmot_ros.messages.problems import NO_ODOMETRY, Problems
 from mmmot_ros.objects import VEHICLES, Tracks
 
 GROUPS = {"vehicle": VEHICLES, "pedestrian": ("pedestrian",), "cyclist": ("cyclist", "motorcycle")}
@@ -82,14 +82,10 @@ def _bearings(boxes: Array) -> Array:
 def labelled_view(snapshots: Iterable[Snapshot]) -> float:
     """Return the half angle to score: ±40° if only the front was labelled, else all round."""
     boxes = np.concatenate([np.zeros((0, 7)), *(shot.truth.boxes for shot in snapshots)])
-    distant = boxes[
-        np.hypot(boxes[:, 0], boxes[:, 1]) > 15
-    ]  # near objects reach into the view from beside it
-    return (
-        FRONT_VIEW
-        if len(distant) and _bearings(distant).max() < _FRONT_LABELS and _bearings(boxes).max() < 2
-        else math.pi
-    )
+    # Near objects reach into the view from beside it.
+    distant = boxes[np.hypot(boxes[:, 0], boxes[:, 1]) > 15]
+    ahead = len(distant) and _bearings(distant).max() < _FRONT_LABELS
+    return FRONT_VIEW if ahead and _bearings(boxes).max() < 2 else math.pi
 
 
 def inside(boxes: Array, view: float) -> Array:
@@ -130,8 +126,11 @@ def recording_snapshots(
 ) -> Iterator[Snapshot]:
     """Yield every frame of a labelled recording with what `mmmot track` wrote for it."""
     truths, (tracks, frame_name) = read_labels(find_labels(path)), read_results(results)
-    config = config.updated({"images": "none", "output_frame": frame_name or config.output_frame})
+    # An estimate of the vehicle's motion would cancel out between the results and the labels.
+    needs = {"images": "none", "ego_motion": False}
+    config = config.updated(needs | {"output_frame": frame_name or config.output_frame})
     hidden = read_hidden(results / "tracks.csv" if results.is_dir() else results)
+    problems.ignored.add(NO_ODOMETRY)
     recording = Recording(path, config, problems)
     ((name, length),) = recording.lengths.items()
     for what, frames in (("labels", truths), ("results", tracks)):

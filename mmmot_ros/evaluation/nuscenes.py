@@ -8,7 +8,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmmot_ros.datasets.nuscenes import choose_tables, read_submission, read_table
+from mmmot_ros.datasets.nuscenes.submissions import read_submission
+from mmmot_ros.datasets.nuscenes.tables import choose_tables, read_table
 from mmmot_ros.errors import InputError, MmmotError
 from mmmot_ros.evaluation.metrics import Scores
 

@@ -101,9 +101,8 @@ class Describer:
         if self._whole:
             for n in np.unique(regions.cameras):
                 own, image = regions.cameras == n, np.array(cameras[n].image)[None]
-                features[own] = self._run(image, regions.rectangles[own].astype(np.float32))[0][
-                    : own.sum()
-                ]
+                (described,) = self._run(image, regions.rectangles[own].astype(np.float32))
+                features[own] = described[: own.sum()]
         elif len(features):
             features[:] = self._run(regions.crops)[0][: len(features)]
         return features

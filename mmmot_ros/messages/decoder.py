@@ -14,7 +14,7 @@ from mmmot_ros.messages.bundle import Bundle
 from mmmot_ros.messages.flat import image_frame
 from mmmot_ros.messages.headers import frame_of
 from mmmot_ros.messages.places import Place, is_fixed
-from mmmot_ros.messages.problems import Problems, SetupError
+from mmmot_ros.messages.problems import NO_ODOMETRY, Problems, SetupError
 from mmmot_ros.objects import MAX_COORDINATE, Detections
 from mmmot_ros.odometry.motion import deskew
 from mmmot_ros.odometry.scans import MIN_POINTS, ScanMatcher, levelling, sample
@@ -128,7 +128,7 @@ class Decoder:
             )
         if not self._installed:
             fix += ", or `pip install kiss-icp` to estimate it from the clouds"
-        self._problems.report("no odometry", SetupError(cause, fix))
+        self._problems.report(NO_ODOMETRY, SetupError(cause, fix))
 
 
 def _seen_from(origin: Array, frame: Frame) -> Frame:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from mmmot_ros.errors import InputError
 
+NO_ODOMETRY = "no odometry"
 _MAX_CAUSES, _MAX_TEXT = 8, 2000  # told for each kind; characters
 
 
@@ -28,9 +29,13 @@ class Problems:
         #: The latest cause of each kind, with its fix if one is known.
         self.causes: dict[str, tuple[str, str]] = {}
         self.latest = ""
+        #: Kinds that do no harm to the job at hand.
+        self.ignored: set[str] = set()
 
     def report(self, kind: str, cause: object) -> None:
         """Count a problem. It is logged for each new cause, and the 10th, 100th... time."""
+        if kind in self.ignored:
+            return
         self.counts[kind] += 1
         count, text = self.counts[kind], str(cause)[-_MAX_TEXT:]
         self.latest = text

@@ -113,6 +113,12 @@ def offers_only_detections(types: Mapping[str, str]) -> bool:
     return bool(_detectors(types, RECTANGLES, *DETECTION_TYPES)) and CLOUD not in types.values()
 
 
+def with_implied_detector(types: Mapping[str, str], config: Config) -> Config:
+    """Return settings that track detections, where these topics offer nothing else."""
+    implied = offers_only_detections(types) and not config.points
+    return config.updated({"detector": "external"}) if implied else config
+
+
 def _detectors(types: Mapping[str, str], *kinds: str) -> dict[str, str]:
     found = of_type(types, *kinds)
     return {topic: types[topic] for topic in found if not topic.endswith(_TRACKS)}

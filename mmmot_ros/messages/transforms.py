@@ -130,21 +130,9 @@ class TransformTree:
 
     def lag(self, target: str, source: str, stamp: int) -> int:
         """Return how far a stamp lies outside what is known of the path between two frames."""
-        moving = [
-            link
-            for side in self._path(target, source)
-            for link in side
-            if stamp and not link.static
-        ]
-        return max(
-            [
-                0,
-                *(
-                    max(stamp - link.stamps[-1], link.stamps[0] - stamp - JUMP_BACK)
-                    for link in moving
-                ),
-            ]
-        )
+        links = [link for side in self._path(target, source) for link in side]
+        spans = [link.stamps for link in links if stamp and not link.static]
+        return max([0, *(max(stamp - own[-1], own[0] - stamp - JUMP_BACK) for own in spans)])
 
     def lookup(self, target: str, source: str, stamp: int) -> Array:
         """Return the pose that takes points from `source` into `target` at a stamp."""

@@ -21,12 +21,8 @@ from mmmot_ros.pipeline import Pipeline
 DROPPED = "dropped a frame"
 _MAX_FAILURES = 20  # in a row: then it is not the messages that are at fault
 _STUCK = 60.0  # s on one frame
-_DEVICE_WORDS = (
-    "CUDA",
-    "cuDNN",
-    "CUBLAS",
-    "TensorRT",
-)  # after such an error the process cannot use its GPU
+#: After an error that names one of these, the process cannot use its GPU.
+_DEVICE_WORDS = "CUDA", "cuDNN", "CUBLAS", "TensorRT"
 _SLOW = SetupError(
     "tracking is slower than the input", "use a GPU, fewer `images` or a smaller detection_range"
 )

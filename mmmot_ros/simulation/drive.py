@@ -62,14 +62,11 @@ def record_drive(folder: Path, drive: Iterable[tuple[Frame, Truth]]) -> None:
             transforms(_START, "base_link", lidar=_LIDAR, camera_optical=_OPTICAL),
         )
         for frame, truth in drive:
-            assert (
-                frame.pose is not None
-                and frame.points is not None
-                and frame.cameras[0].image is not None
-            )
+            image = frame.cameras[0].image
+            assert frame.pose is not None and frame.points is not None and image is not None
             stamp = _START + round(frame.stamp * SECOND)
             header = make_header(stamp, "camera_optical")
-            jpeg = cv2.imencode(".jpg", frame.cameras[0].image)[1].ravel()
+            jpeg = cv2.imencode(".jpg", image)[1].ravel()
             record("/tf", stamp, transforms(stamp, "odom", base_link=frame.pose))
             record("/camera/camera_info", stamp, camera_info(header, _CALIBRATION))
             record(

@@ -80,11 +80,9 @@ class Hindsight:
                 track["id"], track["label"], track["alias"] = life.identity, life.label, life.alias
                 track["mean"], track["covariance"] = life.means[n], life.covariances[n]
                 track["row"], track["existence"] = life.rows[n], chance
-                if (life.frames[n], life.owners[n]) in self._hidden:
+                if (key := (life.frames[n], life.owners[n])) in self._hidden:
                     track["sight"] = HIDDEN
-                    track["existence"] = track["lurking"] = self._hidden[
-                        life.frames[n], life.owners[n]
-                    ]
+                    track["existence"] = track["lurking"] = self._hidden[key]
                 note["camera"], note["rectangle"] = life.cameras[n], life.rectangles[n]
             notes["time_unlooked"] = notes["camera"] < 0
             yield report(table, notes if len(self._looks) > 1 else None, 0, classes, rules)

@@ -55,9 +55,7 @@ class Optimiser:
                 if weight.grad is not None:
                     momentum.mul_(_MOMENTUM).add_(weight.grad)
                     update = _orthogonalised(weight.grad.add(momentum, alpha=_MOMENTUM).flatten(1))
-                    size = (
-                        0.2 * max(update.shape) ** 0.5
-                    )  # gives the update AdamW's usual magnitude
+                    size = 0.2 * max(update.shape) ** 0.5  # that of AdamW's usual update
                     weight.mul_(1 - rate * self._decay).sub_(
                         update.view(weight.shape), alpha=rate * size
                     )

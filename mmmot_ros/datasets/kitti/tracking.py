@@ -21,7 +21,7 @@ from mmmot_ros.datasets.labels import Truth
 from mmmot_ros.datasets.tables import read_rows
 from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Frame
-from mmmot_ros.messages.problems import Problems
+from mmmot_ros.messages.problems import NO_ODOMETRY, Problems
 from mmmot_ros.objects import ImageDetections
 
 
@@ -129,7 +129,7 @@ class KittiTracking(Dataset):
         path = path if path.is_file() else path / f"{name}.txt"
         if given is None and not path.exists():
             self._problems.report(
-                "no odometry", f"sequence {name} has no oxts file; give --poses for better tracks"
+                NO_ODOMETRY, f"sequence {name} has no oxts file; give --poses for better tracks"
             )
             return None
         poses = read_poses(path, self._rigs[name])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.special import expit
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.geometry.boxes import transform_boxes
@@ -30,9 +31,8 @@ class Grid(NamedTuple):
 
     def centres(self, rows: Array, columns: Array, offsets: Array, stride: int) -> Array:
         """Return x and y for cells of an output map and (N, 2) offsets within them."""
-        return (np.column_stack([columns, rows]) + offsets) * stride * self.voxel[:2] + self.lower[
-            :2
-        ]
+        cells = np.column_stack([columns, rows]) + offsets
+        return self.lower[:2] + cells * stride * self.voxel[:2]
 
 
 class Pillars(NamedTuple):
@@ -72,9 +72,7 @@ def strongest(logits: Array, threshold: float, limit: int) -> tuple[tuple[Array,
     """Return the indices and scores of the best entries whose sigmoid passes a threshold."""
     flat = np.flatnonzero(logits >= np.log(threshold / (1 - threshold)))
     flat = flat[np.argsort(-logits.ravel()[flat], kind="stable")[:limit]]
-    return np.unravel_index(flat, logits.shape), 1 / (
-        1 + np.exp(-logits.ravel()[flat].astype(float))
-    )
+    return np.unravel_index(flat, logits.shape), expit(logits.ravel()[flat].astype(float))
 
 
 def sizes_from(logarithms: Array) -> Array:
