@@ -9,6 +9,7 @@ from mmmot_ros import Config, MmmotError, Pipeline
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
+    pytest.importorskip("torch", "2.6")
     folder = tmp_path_factory.mktemp("onnx")
     mmmot("export", "--out", folder)
     return folder

@@ -30,6 +30,12 @@ def bayer(bgr):
     return mosaic
 
 
+def yuyv(bgr):
+    doubled = cv2.cvtColor(bgr.repeat(2, axis=0), cv2.COLOR_BGR2YUV_I420)
+    colour = np.dstack(doubled[2 * len(bgr) :].reshape(2, len(bgr), -1))
+    return np.dstack([doubled[: 2 * len(bgr) : 2], colour.reshape(len(bgr), -1)])
+
+
 def nv12(bgr):
     planes = cv2.cvtColor(bgr[: len(bgr) // 2 * 2], cv2.COLOR_BGR2YUV_I420)
     luma = len(planes) * 2 // 3
@@ -47,8 +53,8 @@ ENCODINGS = {
     "mono8": grey,
     "mono16": lambda bgr: grey(bgr).astype("<u2") * 16,  # 12 bits of 16
     "bayer_rggb8": bayer,
-    "yuv422": lambda bgr: cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_UYVY),
-    "yuv422_yuy2": lambda bgr: cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_YUY2),
+    "yuv422": lambda bgr: yuyv(bgr)[..., ::-1].copy(),
+    "yuv422_yuy2": yuyv,
     "nv12": nv12,
 }
 

@@ -14,6 +14,7 @@ _MAX_RADIUS = 40.0  # m between a prediction and its detection
 # Terms of the likelihood cost, chosen by cross-validation within KITTI's training sequences.
 _FREEDOM = 20.0  # degrees, of the Student's t distribution of position errors
 _PARKED = 0.7  # the share of new vehicles that stand still
+_ROW_SPACING = 2.0  # m
 _POSE_VARIANCE = 0.05  # m² by which a parked vehicle seems to shift between two detections
 _SHAPE_WEIGHT = 0.3  # on the squared distance of everything but the position
 _REWARD, _OTHER_LABEL, _SECOND_HIT = 3.5, 2.0, 1.0
@@ -122,7 +123,8 @@ def _planar_fit(track: Record, seen: Record, P: Array, blur: float) -> tuple[flo
 @compiled
 def _position_cost(track: Record, seen: Record, misfit: float) -> float:
     """Return the negative log likelihood of a position, less rewards for confidence."""
-    if track.hits == 1 and track.on_wheels:
+    # At a low rate the next car in a row is within reach of a new track, which is likelier parked.
+    if track.frames == 1 and track.on_wheels and _widest(track.covariance) > _ROW_SPACING**2:
         standing = _planar_fit(track, seen, seen.noise, _POSE_VARIANCE)[1]
         misfit = -np.logaddexp(math.log(_PARKED) - standing, math.log1p(-_PARKED) - misfit)
     return (
