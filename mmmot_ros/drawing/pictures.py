@@ -117,21 +117,19 @@ def map_view(points: Array, mount: Array, tracks: Tracks, trails: Sequence[Array
         picture, pixels(np.array([[[1.5, 0], [-1, 0.8], [-1, -0.8]]])), (255, 255, 255), closed=True
     )
     corners = pixels(box_corners(tracks.boxes)[:, :4])
-    for n, trail in enumerate(trails):
-        colour, centre, velocity = _colour(tracks.ids[n]), tracks.boxes[n, :3], tracks.velocities[n]
-        _lines(picture, pixels(trail)[None], tuple(part // 2 for part in colour))
-        _edges(picture, corners[n, _SIDES], colour, tracks.occluded[n])
-        text = str(tracks.ids[n])
-        if np.hypot(velocity[0], velocity[1]) >= MIN_ARROW_SPEED:
-            start, end = (
-                np.clip(pixels(np.array([centre, centre + ARROW_TIME * velocity])), -2e4, 2e4)
-                .astype(int)
-                .tolist()
-            )
-            cv2.arrowedLine(picture, start, end, colour, 1, cv2.LINE_AA, tipLength=0.15)
-            text = caption(tracks.ids[n], tracks.labels[n], velocity, tracks.occluded[n])
-        if corners[n, :, 1].max() > 0:  # or the text would stand at the edge without its box
-            _write(picture, text, corners[n].min(0), colour)
+    moving = np.hypot(*tracks.velocities[:, :2].T) >= MIN_ARROW_SPEED
+    colours = list(map(_colour, tracks.ids))
+    # Captions come first, so that they cover no box. One above the map would stand there alone.
+    for n in np.flatnonzero(corners[:, :, 1].max(1) > 0):
+        text = caption(tracks.ids[n], tracks.labels[n], tracks.velocities[n], tracks.occluded[n])
+        _write(picture, text if moving[n] else str(tracks.ids[n]), corners[n].min(0), colours[n])
+    centres = tracks.boxes[:, :3]
+    arrows = pixels(np.stack([centres, centres + ARROW_TIME * tracks.velocities], axis=1))
+    for n, (start, end) in enumerate(np.clip(arrows, -2e4, 2e4).astype(int).tolist()):
+        _lines(picture, pixels(trails[n])[None], tuple(part // 2 for part in colours[n]))
+        _edges(picture, corners[n, _SIDES], colours[n], tracks.occluded[n])
+        if moving[n]:
+            cv2.arrowedLine(picture, start, end, colours[n], 1, cv2.LINE_AA, tipLength=0.15)
     return picture
 
 
