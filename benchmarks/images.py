@@ -32,15 +32,17 @@ def accuracy() -> None:
             mmmot("track", root, *half, "--set", "images=none", *options, "--out", out)
             return dict(scores(root, out, *half))
 
-        header("Detector", "Options", "HOTA", "IDF1", "MOTA", "Switches")
+        header("Detector", "Options", "HOTA", "IDF1", "MOTA", "Switches", "Occluded Top-5")
         for detector, files in (("YOLOX", yolox), ("Faster R-CNN", ())):
             for name, options in {
                 "boxes only": (),
                 "camera motion": warps,
                 "camera motion, `--offline`": (*warps, "--offline"),
             }.items():
-                found = scored(("--half", "second"), *files, *options)["image boxes"]["pedestrian"]
-                row(detector, name, *(found[key] for key in ("HOTA", "IDF1", "MOTA", "switches")))
+                found = scored(("--half", "second"), *files, *options)
+                boxes, hidden = found["image boxes"]["pedestrian"], found["F1"]["occluded"]
+                official = (boxes[key] for key in ("HOTA", "IDF1", "MOTA", "switches"))
+                row(detector, name, *official, hidden["Top-5"])
         header("Faster R-CNN", "Occluded Top-5", "Occluded Top-1", "All Top-5", "All Top-1")
         for name, options in {
             "default, boxes only": (),

@@ -120,6 +120,13 @@ def test_top_k_f1_follows_its_definition():
     }
 
 
+def test_hidden_people_are_found_in_mot17(data, tmp_path):
+    root = data / "MOT17"
+    options = "--poses", root / "camera_motion", "--set", "images=none", "--out", tmp_path
+    mmmot("track", root, *options)
+    assert scores(root, tmp_path)["F1"]["occluded"]["Top-5"] >= 41
+
+
 def test_scores_agree_with_trackevals_own_reader(data, tmp_path):
     import trackeval
 

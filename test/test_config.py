@@ -91,7 +91,7 @@ def test_a_profile_of_format_1_still_opens():
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda p: p.update(format_version=3), "format version 3"),
+        (lambda p: p.update(format_version=99), "format version 99"),
         (lambda p: p.pop("format_version"), "not a profile"),
         (lambda p: p["classes"].pop("unknown"), "no 'unknown' entry"),
         (lambda p: p["classes"]["car"].update(error=[1]), "car.error must hold 9"),

@@ -1,5 +1,6 @@
 """Tracking in the image."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -7,12 +8,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from support.films import FRAMES, RATE, passing, people, person
 from support.scenes import car, seen
 
 from mmmot_ros import Camera, Config, Frame, ImageDetections, MmmotError, Pipeline, Tracker
+from mmmot_ros.datasets.mot.boxes import Labelled
+from mmmot_ros.fitting.films import Film
+from mmmot_ros.fitting.image_hiding import fit_hiding
 from mmmot_ros.geometry.viewing import Viewer
 from mmmot_ros.tracking.hindsight import Hindsight
+from mmmot_ros.tracking.image_places import place_chances
+from mmmot_ros.tracking.image_records import LURKING_INPUTS, PLACE_INPUTS
+from mmmot_ros.tracking.profile import Profile
 
 PAPER = Config.load(Path(__file__).parents[1] / "config/khurana2021.yaml")
 
@@ -34,6 +42,97 @@ def test_a_person_behind_another_is_reported_and_keeps_the_identity(config):
             np.testing.assert_array_equal(tracks.hypotheses[:, 0], tracks.boxes)
             np.testing.assert_allclose(tracks.boxes[0], far, atol=6)
             np.testing.assert_allclose(tracks.velocities[0], (4 * RATE, 0), atol=12)
+
+
+SCREEN = [250.0, 150.0, 390.0, 450.0]
+
+
+def vanishing(tracker, seconds, x=320):
+    """Show a far person at x for a second and then no more, and a broad figure throughout."""
+    for n in range(round((1 + seconds) * RATE)):
+        found = people(SCREEN, person(x, 380, 120)) if n < RATE else people(SCREEN)
+        tracks = tracker.update(found, n / RATE, cameras=[Camera.uncalibrated(640, 480)])
+    return tracks
+
+
+def test_a_covered_person_outlasts_memory_and_keeps_the_identity():
+    tracker = Tracker()
+    tracks = vanishing(tracker, 4)
+    (identity,) = tracks.ids[tracks.occluded]
+    tracks = tracker.update(people(SCREEN, person(320, 380, 120)), 5.0)
+    assert tracks.ids[tracks.detection_indices == 1].tolist() == [identity]
+
+
+@pytest.mark.parametrize(
+    ("config", "x"),
+    [(Config(max_hidden=3), 320), (Config(occlusion=False), 320), (Config(), 900)],
+    ids=["max_hidden", "no occlusion", "outside the image"],
+)
+def test_a_missed_person_is_given_up(config, x):
+    tracker = Tracker(config)
+    assert len(vanishing(tracker, 3.5, x)) == len(tracker.table) == 1
+
+
+@pytest.mark.parametrize(("x", "side"), [(260, 1), (380, -1)])
+def test_hypotheses_lean_towards_the_cover(x, side):
+    tracks = vanishing(Tracker(Config(min_hidden_existence=0)), 1.5, x)
+    (centres,) = tracks.hypotheses[tracks.occluded][..., ::2].mean(2)
+    assert len(set(centres)) == 5 and side * (centres.mean() - x) > 10
+
+
+def test_all_places_at_once_get_the_networks_chances():
+    network, rng = Profile.load().image_places, np.random.default_rng(0)
+    inputs, possible = rng.normal(0.5, 1, (len(PLACE_INPUTS), 25)), rng.random(25) < 0.8
+    packed = network.packed(PLACE_INPUTS).astype(np.float32)
+    chances = place_chances(inputs.astype(np.float32), possible, packed)
+    expected = expit(network.logits(inputs.T, PLACE_INPUTS)) * possible
+    np.testing.assert_allclose(chances, expected, atol=1e-5)
+
+
+def test_the_model_is_told_how_restless_the_camera_is():
+    tracker, centre = Tracker(), np.array([320, 240])
+    warp = np.column_stack([1.01 * np.eye(2), -0.01 * centre + (3, 4)])
+    for n in range(10):
+        tracker.update(people(person(300)), n / RATE, warp, cameras=[Camera.uncalibrated(640, 480)])
+    told = dict(zip(LURKING_INPUTS, tracker.images.inputs[0], strict=True))
+    assert np.expm1(told["log_pan"]) * 60 == pytest.approx(5 * RATE, rel=0.1)
+    assert told["zoom"] ** 2 == pytest.approx(0.01 * RATE, rel=0.01)
+
+
+def vanishing_film(x, stays):
+    """Return what `vanishing` shows, labelled as if the person stayed where last seen, or left."""
+    cameras, truths = [], []
+    for n in range(6 * RATE):
+        boxes = [SCREEN, person(x, 380, 120)]
+        found = people(*boxes[: 1 + (n < RATE)])
+        cameras.append(Camera.uncalibrated(640, 480, detections=found))
+        count = 1 + (n < RATE or stays)
+        scored, visibility = np.ones(count, bool), np.array([1.0, n < RATE])[:count]
+        truths.append(
+            Labelled(np.arange(count), np.array(boxes[:count]), scored, ~scored, visibility)
+        )
+    return Film(np.arange(len(cameras)) / RATE, cameras, truths)
+
+
+def test_fitting_learns_where_people_stay_hidden():
+    # Unlike in MOT17, they stay in the open, and leave behind the figure.
+    films = [vanishing_film(x, stays=not 250 < x < 390) for x in (90, 110, 530, 310, 320, 330)]
+    general = Profile.load()
+    fitted = fit_hiding(films, Config(), general)
+    for profile, reported in ((general, [False, True]), (fitted, [True, False])):
+        found = [vanishing(Tracker(profile=profile), 2, x).occluded.any() for x in (100, 320)]
+        assert found == reported
+    assert fit_hiding(films[:1], Config(), general) is general
+
+
+def test_a_profile_of_version_2_opens_and_finds_hidden_people(tmp_path):
+    stored, general = Profile.load(Path(__file__).parent / "stored/profile_2.yaml"), Profile.load()
+    assert stored.image_places is general.image_places and "reach" in stored.image_lurking.inputs
+    assert vanishing(Tracker(profile=stored), 1).occluded.sum() == 1
+    replace(stored, image_places=replace(general.image_places)).save(tmp_path / "profile.yaml")
+    again = Profile.load(tmp_path / "profile.yaml")
+    np.testing.assert_array_equal(again.image_lurking.weights, stored.image_lurking.weights)
+    np.testing.assert_array_equal(again.image_places.weights, general.image_places.weights)
 
 
 def test_offline_tracks_have_no_gaps():

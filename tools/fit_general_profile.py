@@ -1,6 +1,6 @@
 """Make mmmot_ros/models/general.yaml from the training parts of KITTI tracking and MOT17.
 
-usage: fit_general_profile.py DATA_FOLDER [boxes] [cameras] [images]
+usage: fit_general_profile.py DATA_FOLDER [boxes] [cameras] [images] [hiding]
 
 The noise is set wider than that of the two detectors, and their scores are calibrated first. What
 is learned is therefore how a track of true probabilities turns out, at 2 to 10 Hz, with and
@@ -24,6 +24,7 @@ from mmmot_ros.datasets.mot.sequences import find_challenge
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.fitting.examples import Example
 from mmmot_ros.fitting.films import Film, read_films
+from mmmot_ros.fitting.image_hiding import fit_hiding
 from mmmot_ros.fitting.images import fit_models
 from mmmot_ros.fitting.profile import fit_cameras, fit_classes, fit_judgement
 from mmmot_ros.tracking.observations import logit_of
@@ -165,8 +166,8 @@ def unfamiliar(film: Film) -> Film:
     return Film(film.stamps, cameras, film.truths)
 
 
-def fit_films(data: Path, general: Profile) -> Profile:
-    """Fit the models of tracking in images, on the first halves of MOT17."""
+def training_films(data: Path) -> list[Film]:
+    """Return the first halves of MOT17, with several detectors and rates."""
     root, config, films = data / "MOT17", CONFIG.updated({"images": "none"}), []
     clips = find_challenge(root, None, "first")
     sharp, plain = (
@@ -185,11 +186,21 @@ def fit_films(data: Path, general: Profile) -> Profile:
             frcnn.without_warps(),
             frcnn.thinned(5),
         ]
+    return films
+
+
+def fit_films(data: Path, general: Profile) -> Profile:
+    """Fit the models of matching and existence in images."""
     noise = {name: np.array(values, float) for name, values in IMAGE_NOISE.items()}
-    return fit_models(films, config, replace(general, image_noise=noise))
+    return fit_models(training_films(data), CONFIG, replace(general, image_noise=noise))
 
 
-PARTS = {"boxes": fit_boxes, "cameras": fit_witnesses, "images": fit_films}
+def fit_hidden(data: Path, general: Profile) -> Profile:
+    """Fit the models of tracks that are hidden in images."""
+    return fit_hiding(training_films(data), CONFIG, general)
+
+
+PARTS = {"boxes": fit_boxes, "cameras": fit_witnesses, "images": fit_films, "hiding": fit_hidden}
 
 if __name__ == "__main__":
     profile = Profile.load()

@@ -10,10 +10,14 @@ from mmmot_ros.config import Config
 from mmmot_ros.datasets.mot.boxes import Labelled, read_labelled
 from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.evaluation.challenge import assigned
+from mmmot_ros.fitting.classifier import MIN_ERRORS, fit_network
 from mmmot_ros.frame import Camera
 from mmmot_ros.geometry.projection import rectangle_ious
 from mmmot_ros.geometry.viewing import Viewer
 from mmmot_ros.objects import ImageDetections
+from mmmot_ros.tracking.profile import Network
+
+_DECAY = 4e-3  # strong, because a film's many rows show few people
 
 
 class Film:
@@ -42,10 +46,30 @@ class Film:
 def match_boxes(truth: Labelled, boxes: Array, confidences: Array) -> Array:
     """Return the person that each box stands for, or -1. Of two on one, the surer is right."""
     overlaps = rectangle_ious(truth.boxes, boxes) * (truth.scored | truth.distracting)[:, None]
-    rows, columns = assigned(np.where(overlaps >= 0.5, overlaps + confidences / 2, 0))
-    matches = np.full(len(boxes), -1)
+    return match_overlaps(overlaps, confidences / 2)
+
+
+def match_overlaps(overlaps: Array, preferences: Array) -> Array:
+    """Return the row that each column overlaps by half, one to one, or -1.
+
+    A column's preference is added to its overlaps when two compete.
+    """
+    rows, columns = assigned(np.where(overlaps >= 0.5, overlaps + preferences, 0))
+    matches = np.full(overlaps.shape[1], -1)
     matches[columns] = rows
     return matches
+
+
+def fit_outcomes(
+    tables: Sequence[Array], names: Sequence[str], used: Sequence[str] = (), decay: float = _DECAY
+) -> Network | None:
+    """Fit a network to each film's rows of inputs and an outcome, unless they are too few."""
+    table = np.concatenate(tables)
+    if min(table[:, -1].sum(), (1 - table[:, -1]).sum()) < MIN_ERRORS:
+        return None
+    # One crowded sequence should not outweigh all others.
+    weights = np.concatenate([np.full(len(own), max(len(own), 1) ** -0.5) for own in tables])
+    return fit_network(table[:, :-1], names, used or names, table[:, -1], weights, decay)
 
 
 def read_films(dataset: Challenge, config: Config) -> Iterator[Film]:

@@ -7,7 +7,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.objects import Tracks
 from mmmot_ros.tracking.classes import Classes
-from mmmot_ros.tracking.image_occlusion import SPREAD
+from mmmot_ros.tracking.image_places import SPREAD
 from mmmot_ros.tracking.image_states import track_rectangles
 from mmmot_ros.tracking.records import VX
 

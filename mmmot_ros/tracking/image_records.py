@@ -27,6 +27,9 @@ VIEW = np.dtype(
         ("size", "f8", 2),  # of the image; without a calibration, as far as boxes have reached
         ("rate", "f8", 2),  # pixels a second, of the motion that all boxes share
         ("shake", "f8", 2),  # the variance of that rate's changes
+        ("pan", "f8"),  # pixels a second by which the image has lately moved, for any reason
+        ("zoom", "f8"),  # and the share a second by which it has grown or shrunk
+        ("watched", "f8"),  # s, over which those two are averaged
         ("gauge", "f8"),  # box height / inverse depth; 0 without depth images
     ]
 )
@@ -65,4 +68,31 @@ IMAGE_INPUTS = (
     "log_shake",
     "hiding",
     "reach",
+)
+
+#: What the model of missed tracks may look at; the same function computes them.
+LURKING_INPUTS = (
+    *IMAGE_INPUTS,
+    "log_chance",
+    "log_best_chance",
+    "places_cover",
+    "places_rival",
+    "log_climb",
+    "log_swerve",
+    "log_pan",
+    "zoom",
+)
+
+#: `image_places.describe_places` computes these in this order.
+PLACE_INPUTS = (
+    "aside",
+    "deviations",
+    "ahead",
+    "from_last_seen",
+    "cover",
+    "deep_cover",
+    "rival",
+    "share",
+    "time_unseen",
+    "log_spread",
 )

@@ -11,13 +11,25 @@ from mmmot_ros.objects import ImageDetections, Tracks
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.image_costs import image_pairs
 from mmmot_ros.tracking.image_existence import (
-    image_hypotheses,
     judge_image_tracks,
     report_image_tracks,
 )
 from mmmot_ros.tracking.image_occlusion import find_covered
-from mmmot_ros.tracking.image_records import IMAGE_INPUTS, NOISE, PAIR_INPUTS, VIEW
-from mmmot_ros.tracking.image_states import observe_image, predict_image, start_rates
+from mmmot_ros.tracking.image_places import describe_places, image_hypotheses, place_shifts
+from mmmot_ros.tracking.image_records import (
+    IMAGE_INPUTS,
+    LURKING_INPUTS,
+    NOISE,
+    PAIR_INPUTS,
+    PLACE_INPUTS,
+    VIEW,
+)
+from mmmot_ros.tracking.image_states import (
+    observe_image,
+    predict_image,
+    start_rates,
+    track_rectangles,
+)
 from mmmot_ros.tracking.lifecycle import renew_tracks
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import RULES, Update
@@ -37,10 +49,9 @@ class ImageSpace(Space):
         for name, values in profile.image_noise.items():
             self.noise[name] = values
         self._matching = profile.image_matching.packed(PAIR_INPUTS)
-        self._judges = [
-            network.packed(IMAGE_INPUTS)
-            for network in (profile.image_existence, profile.image_lurking)
-        ]
+        self._existence = profile.image_existence.packed(IMAGE_INPUTS)
+        self._places = profile.image_places.packed(PLACE_INPUTS).astype(np.float32)
+        self._lurking = profile.image_lurking.packed(LURKING_INPUTS)
         #: What the models were asked about the latest frame. Fitting reads it.
         self.pair_inputs = self.inputs = np.zeros((0, 0), np.float32)
         self._depth = _NO_DEPTH
@@ -102,18 +113,41 @@ class ImageSpace(Space):
     def judge(self, update: Update, scene: Scene) -> tuple[Update, Array]:
         """Judge how likely each box is to cover its object."""
         logits, self.inputs = judge_image_tracks(
-            update.table, self._depth, self._view, *self._judges
+            update.table,
+            self._depth,
+            self._view,
+            self._existence,
+            self._places,
+            self._lurking,
+            self.rules,
         )
         return update, logits
 
-    def hypotheses(self, tracks: Array) -> Array:
-        """Return the likeliest boxes of every track, reported or not."""
-        return image_hypotheses(tracks, np.arange(len(tracks)), self._depth, self._view, self.rules)
+    def places(self, tracks: Array, rows: Array) -> tuple[Array, Array]:
+        """Return the box and the model's inputs of every place where some tracks may be hiding."""
+        own = track_rectangles(tracks)
+        boxes, inputs = [np.zeros((0, 4))], [np.zeros((0, len(PLACE_INPUTS)))]
+        for n in rows:
+            values, possible = describe_places(tracks, own, n, self._depth, self._view[0])
+            boxes.append(own[n] + np.outer(place_shifts(tracks[n])[possible], (1, 0, 1, 0)))
+            inputs.append(values.T[possible])
+        return np.concatenate(boxes), np.concatenate(inputs)
+
+    def hypotheses(self, tracks: Array, rows: Array) -> Array:
+        """Return the likeliest boxes of some tracks, reported or not."""
+        boxes, count = track_rectangles(tracks), self.rules["hypotheses"][0]
+        return image_hypotheses(tracks, boxes, rows, self._depth, self._view, self._places, count)
 
     def report(self, update: Update, frame: int) -> Tracks:
         """Return the tracks in pixels."""
         *columns, hypotheses = report_image_tracks(
-            update.table, frame, self._depth, self._view, self._classes.table, self.rules
+            update.table,
+            frame,
+            self._depth,
+            self._view,
+            self._places,
+            self._classes.table,
+            self.rules,
         )
         tracks = Tracks(*columns)
         tracks.labels, tracks.hypotheses = self._classes.names[tracks.labels], hypotheses

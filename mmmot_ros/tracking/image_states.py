@@ -15,6 +15,7 @@ from mmmot_ros.tracking.records import OBSERVATION, VX, VY, X, Y
 LOGIT_LIMIT, SHARP_LOGIT = 6.0, 2.5  # a surer box than the second is no more exact
 _DEPTH_ERROR, _DEPTH_DRIFT = 0.1, 0.15  # shares of the inverse depth; the second after a second
 _CAMERA_MEMORY = 0.15  # s, over which the camera keeps up its motion
+_HABIT = 3.0  # s, over which it is judged how restless the camera is
 _MIN_SHAKE = 10.0**2  # (pixels / s)^2
 
 
@@ -139,6 +140,20 @@ def predict_image(
             mean[TALL] *= zoom
     if dt > 0 and len(tracks):
         _follow_camera(tracks, observations, dt, view)
+        _note_restlessness(warp, zoom, dt, view)
+
+
+@compiled
+def _note_restlessness(warp: Array, zoom: float, dt: float, view: Record) -> None:
+    """Average how fast the image's centre moves and its scale changes."""
+    squared = 0.0
+    for i in range(2):
+        moved = (warp[i, 0] * view.size[0] + warp[i, 1] * view.size[1] - view.size[i]) / 2
+        squared += ((moved + warp[i, 2]) / dt + view.rate[i]) ** 2
+    view.watched = min(view.watched + dt, _HABIT)
+    weight = min(dt / view.watched, 1.0)
+    view.pan += weight * (math.sqrt(squared) - view.pan)
+    view.zoom += weight * (abs(math.log(zoom)) / dt - view.zoom)
 
 
 @compiled

@@ -13,7 +13,13 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.errors import ModelError
 from mmmot_ros.files import SHIPPED, replacing
 from mmmot_ros.tracking.existence import evaluate_rows
-from mmmot_ros.tracking.image_records import IMAGE_INPUTS, NOISE, PAIR_INPUTS
+from mmmot_ros.tracking.image_records import (
+    IMAGE_INPUTS,
+    LURKING_INPUTS,
+    NOISE,
+    PAIR_INPUTS,
+    PLACE_INPUTS,
+)
 from mmmot_ros.tracking.records import (
     CAMERA_HINDSIGHT_INPUTS,
     CAMERA_INPUTS,
@@ -22,7 +28,7 @@ from mmmot_ros.tracking.records import (
     INPUTS,
 )
 
-FORMAT_VERSION = 2  # 1 is the same without the optional parts
+FORMAT_VERSION = 3  # 2 lacks `image_places` and some inputs, and 1 all optional parts
 CLASS_FIELDS = {name: CLASS[name].shape for name in (CLASS.names or ())[:-2]}
 _NOISE_FIELDS = {name: NOISE[name].shape for name in NOISE.names or ()}
 _NETWORKS = {"vehicle_existence": INPUTS, "existence": INPUTS, "hindsight": HINDSIGHT_INPUTS}
@@ -33,7 +39,8 @@ _OPTIONAL_NETWORKS = {
     "camera_hindsight": CAMERA_HINDSIGHT_INPUTS,
     "image_matching": PAIR_INPUTS,
     "image_existence": IMAGE_INPUTS,
-    "image_lurking": IMAGE_INPUTS,
+    "image_places": PLACE_INPUTS,
+    "image_lurking": LURKING_INPUTS,
 }
 _GENERAL = SHIPPED / "general.yaml"
 _POSITIVE = ("error", "initial_rate", "spread")
@@ -82,6 +89,7 @@ class Profile:
     image_noise: Mapping[str, Array]
     image_matching: Network
     image_existence: Network
+    image_places: Network
     image_lurking: Network
     #: The classes that the camera detector is known to find, before it has named any.
     camera_labels: tuple[str, ...] = ()
@@ -155,7 +163,7 @@ def _read(path: Path) -> Profile:
         raise ModelError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict) or "format_version" not in content:
         raise ModelError(f"{path} is not a profile from `mmmot fit`: it has no format_version")
-    if content["format_version"] not in (1, FORMAT_VERSION):
+    if content["format_version"] not in range(1, FORMAT_VERSION + 1):
         version = content["format_version"]
         raise ModelError(
             f"{path} has format version {version}, but this release reads up to {FORMAT_VERSION}"
