@@ -39,9 +39,10 @@ class Pipeline:
         self.perception = Perception(config, detector)
         ours = self.perception.finder.is_builtin and not config.profile
         self.tracker = Tracker(config, Profile.load("builtin") if ours else None)
-        self._association: Association | None = None
+        #: The further paper's cue that the settings ask for.
+        self.association: Association | None = None
         if config.association not in ("combined", "mahalanobis"):  # these load torch
-            self._association = pkgutil.resolve_name(_ASSOCIATION)(config)
+            self.association = pkgutil.resolve_name(_ASSOCIATION)(config)
         self._viewer = Viewer(config.camera_motion, config.depth_model)
         #: Those of the latest frame, in the LiDAR's frame. `Tracks.detection_indices` points here.
         self.detections: Any = Detections([], [], [])
@@ -59,18 +60,20 @@ class Pipeline:
         else:
             pose = checked_pose(frame.to_world)
             self.detections, cues = self.detect(frame)
-        if self._association is not None:
-            self.detections = self._association.look(frame, self.detections, self.tracker)
+        if self.association is not None:
+            self.detections = self.association.look(frame, self.detections, self.tracker)
         detected = time.perf_counter()
         tracks = self.tracker.update(
             self.detections,
             frame.stamp,
             pose,
             moving=frame.pose is None,
-            cues=self._association or cues,
+            cues=self.association or cues,
             cameras=frame.cameras,
             points=frame.points,
         )
+        if self.association is not None:
+            tracks = self.association.named(tracks, self.tracker)
         self.seconds = {"detect": detected - start, "track": time.perf_counter() - detected}
         self.perception.follow(tracks, frame.stamp)
         return tracks
@@ -82,7 +85,7 @@ class Pipeline:
     def hindsight(self) -> Callable[[], Iterable[Tracks]]:
         """Return a function that gives the offline tracks of the frames from now until its call."""
         tracks = Hindsight(self.tracker).tracks
-        revised = iter if self._association is None else self._association.revision()
+        revised = iter if self.association is None else self.association.revision()
         return lambda: revised(tracks())
 
     def warm_up(self) -> None:
@@ -102,11 +105,13 @@ class Pipeline:
     def reset(self) -> None:
         """Forget every track. Identities go on counting."""
         self.tracker.reset()
+        if self.association is not None:
+            self.association.reset()
 
     def restart(self) -> None:
         """Begin another recording, whose identities count from 0."""
         self.tracker = Tracker(self.config, self.tracker.profile)
         self._viewer.restart()
         self.perception.restart()
-        if self._association is not None:
-            self._association.restart()
+        if self.association is not None:
+            self.association.restart()

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from scipy.special import expit
 from support.commands import mmmot, refusal, scores
+from support.figures import filmed, picture
 from support.films import FRAMES, RATE, passing, people, person, write_challenge
 from support.scenes import car, seen, share_found
 
@@ -36,30 +37,6 @@ from mmmot_ros.networks.device import Device
 from mmmot_ros.training.boosting import fit_trees
 
 CONFIGS = Path(__file__).parents[1] / "config"
-CLOTHES = [((20, 20, 20), (240, 240, 240)), ((240, 240, 240), (20, 20, 20))]
-
-
-def picture(*boxes):
-    """Draw a figure in each box, in the clothes of its place in the list."""
-    image = cv2.resize(
-        np.random.default_rng(0).integers(90, 130, (24, 32, 3), np.uint8), (640, 480)
-    )
-    for box, (shirt, trousers) in zip(boxes, CLOTHES, strict=False):
-        left, top, right, bottom = map(round, box)
-        width, height = right - left, bottom - top
-        cv2.circle(
-            image, (left + width // 2, top + height // 10), height // 11, (120, 150, 200), -1
-        )
-        image[top + height // 5 : top + height // 2, left + width // 8 : right - width // 8] = shirt
-        image[top + height // 2 : bottom, left + width // 5 : right - width // 5] = trousers
-    return image
-
-
-def filmed(number, drawn, detected):
-    camera = Camera.uncalibrated(
-        640, 480, image=picture(*drawn), detections=people(*detected), warp=np.eye(2, 3)
-    )
-    return Frame(number / RATE, cameras=(camera,))
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -75,7 +52,7 @@ def test_a_cue_prefers_the_box_that_looks_like_its_track(cued):
         cued.process(filmed(n, boxes, boxes))
     for n in range(20, 32):
         cued.process(filmed(n, (), ()))
-    ids, rows, cue = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), cued._association
+    ids, rows, cue = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), cued.association
     back, costs, described = (person(352), person(288)), [], []
     cue.listener = lambda ids, rows, values: described.append(values)
     for drawn in (back, back[::-1]):
@@ -86,8 +63,7 @@ def test_a_cue_prefers_the_box_that_looks_like_its_track(cued):
     # The column in which each cue compares looks.
     column = {"switcher": 1, "transmot": 3, "dman": 2}[cued.config.association]
     assert (described[0] - described[1])[:, column] @ crossed > 0.5
-    # TransMOT's trees take any cosine above 0.6 for a match, and two drawings reach that.
-    assert (costs[1] - costs[0]) @ crossed > (-1e-6 if column == 3 else 0.5)
+    assert (costs[1] - costs[0]) @ crossed > 0.5
 
 
 def test_a_cue_tracks_3d_boxes_with_and_without_a_camera(cued, drive):
@@ -157,6 +133,18 @@ def test_a_followed_box_bridges_missed_detections():
         tracks = pipeline.process(filmed(n, [box], [box] * (n < 20)))
     assert len(pipeline.detections) == 1 and tracks.ids.tolist() == [0]
     assert rectangle_ious(pipeline.detections.boxes, np.array([box])) > 0.8
+
+
+@pytest.mark.parametrize("still_there", [True, False])
+def test_dman_carries_a_missed_track_only_while_it_sees_the_person(still_there):
+    pipeline = Pipeline(Config(association="dman", device="cpu"))
+    for n in range(32):
+        box = person(200 + 3 * n - 6 * max(n - 19, 0))  # turns round as the detector loses it
+        drawn = [person(500), box][: 1 + (still_there or n < 20)]
+        tracks = pipeline.process(filmed(n, drawn, drawn[: 1 + (n < 20)]))
+    assert len(pipeline.detections) == 1 + still_there
+    assert (rectangle_ious(tracks.boxes, np.array([box])).max() > 0.5) == still_there
+    assert tracks.detection_indices.max() == 0
 
 
 @torch.inference_mode()
@@ -230,7 +218,9 @@ def test_each_part_trains_and_the_result_tracks(challenge, tmp_path):
     )
     for method in METHODS:
         mmmot("train", method, challenge, *quick, "--start", model, "--out", model)
-    assert set(AssociationModel.load(model).trees) == set(METHODS)
+    trained = AssociationModel.load(model)
+    assert set(trained.trees) == set(trained.scales) == set(METHODS)
+    assert trained.scales["switcher"][0] > 0
     mmmot("track", challenge, "--set", "association=switcher", "--offline", *using)
     assert scores(challenge, tmp_path / "out")["image boxes"]["pedestrian"]["IDF1"] > 65
     assert "but not without wings" in refusal(
@@ -238,12 +228,34 @@ def test_each_part_trains_and_the_result_tracks(challenge, tmp_path):
     )
 
 
-def test_trees_that_point_outside_their_inputs_are_refused(tmp_path):
+def rewritten(path, tensors, **notes):
+    notes |= {"kind": "association", "format_version": "2"}
+    save_file(tensors, path, notes | {f"{own}_without": "" for own in METHODS})
+    return path
+
+
+def test_trees_that_point_outside_their_inputs_and_later_versions_are_refused(tmp_path):
     tensors = load_file(SHIPPED / "association.safetensors")
+    with pytest.raises(MmmotError, match="has version 3"):
+        AssociationModel.load(rewritten(tmp_path / "model", tensors, association_version="3"))
     tensors["dman_columns"][0] = 99
-    notes = {"kind": "association", "format_version": "2"} | {
-        f"{own}_without": "" for own in METHODS
-    }
-    save_file(tensors, tmp_path / "model", notes)
     with pytest.raises(MmmotError, match="the trees of dman"):
-        Pipeline(Config(association="dman", association_model=tmp_path / "model"))
+        AssociationModel.load(rewritten(tmp_path / "model", tensors, association_version="2"))
+
+
+def test_a_file_of_version_1_keeps_its_embedding_and_survives_saving(tmp_path):
+    tensors = load_file(SHIPPED / "association.safetensors")
+    added = "_scale", "temporal.gain", "temporal.cosine.weight"
+    old = {name: tensor for name, tensor in tensors.items() if not name.endswith(added)}
+    AssociationModel.load(rewritten(tmp_path / "old", old)).save(tmp_path / "new")
+    saved = load_file(tmp_path / "new")
+    assert all(torch.equal(saved[name], tensor) for name, tensor in old.items())
+    temporal = AssociationModel.load(tmp_path / "new").networks.attention.temporal
+    assert temporal.gain == 1 and not temporal.cosine.weight.any()
+    for method in METHODS:
+        pipeline = Pipeline(
+            Config(association=method, association_model=tmp_path / "old", device="cpu")
+        )
+        for n in range(5):
+            tracks = pipeline.process(filmed(n, [person(300)], [person(300)]))
+        assert tracks.ids.tolist() == [0] and not pipeline.association.onlooker.relative

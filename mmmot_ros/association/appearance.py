@@ -1,5 +1,6 @@
 """The image backbone that the cues share, with its embedding and its judge of crops."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.association.colours import COLOURS, colour_histograms
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.fusion.images import ImageNetwork
 from mmmot_ros.fusion.regions import covers, widened
@@ -16,9 +18,22 @@ from mmmot_ros.networks.stages import Port, Stage
 
 SIZE = (32, 64)  # of a crop, in pixels
 ROWS, COLUMNS, CHANNELS = 8, 4, 64  # of its feature map
-EMBEDDING = 64
+EMBEDDING = 64  # the learned part of one
 MAX_CROPS = 128
 _MIN_SCORE, _LIKELY, _MIN_QUALITY = 0.05, 0.5, 0.7
+#: Of an embedding's parts: the learned one, the feature map's stripes, and the colours.
+_WIDTHS, _WEIGHTS = (EMBEDDING, 4 * CHANNELS, COLOURS), (0.5, 0.8, 1.0)
+_SCENE_MEMORY, _NOBODY = 20.0, 0.7  # s; objects without looks, so that a lone one keeps its own
+
+
+def _stripes(maps: Tensor) -> Tensor:
+    """The middle columns hold the object, and four stripes keep head, shirt and legs apart."""
+    return maps[..., 1:3].reshape(-1, CHANNELS, 4, 4).mean(3).flatten(1)
+
+
+def unit(vectors: Array) -> Array:
+    """Return vectors at the length 1, or 0."""
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
 
 
 class Appearance(nn.Module):
@@ -44,9 +59,7 @@ class Appearance(nn.Module):
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return feature maps, embeddings of unit length, and the logits of being a good crop."""
         maps = self.feature_map(crops)
-        # The middle columns hold the object, and four stripes keep head, shirt and legs apart.
-        stripes = maps[..., 1:3].reshape(-1, CHANNELS, 4, 4).mean(3).flatten(1)
-        embeddings = functional.normalize(self.embed(stripes).float())
+        embeddings = functional.normalize(self.embed(_stripes(maps)).float())
         return maps.float(), embeddings, self.quality(maps.flatten(1)).float()[:, 0]
 
 
@@ -77,12 +90,24 @@ def hidden_shares(places: Places, scores: Array) -> Array:
 
 
 class Onlooker:
-    """Describes each frame's detections, once."""
+    """Describes each frame's detections, once.
 
-    def __init__(self, network: Appearance, device: Device) -> None:
+    When tracking in an image, an embedding says how an object differs from the others that were
+    lately seen, since they all share the scene's light and background. In 3D, or if not
+    `relative`, it is the learned part as it is.
+    """
+
+    def __init__(self, network: Appearance, device: Device, relative: bool = True) -> None:
         crops = Port("crops", np.zeros((4, SIZE[1], SIZE[0], 3), np.uint8), MAX_CROPS)
         outputs = "maps", "embeddings", "qualities"
         self._run = device.prepare(Stage("appearance", network, (crops,), outputs, ""))
+        self.relative = relative
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the scene."""
+        self._sum, self._count = np.zeros(sum(_WIDTHS), np.float32), 0.0
+        self._stamp = -math.inf
 
     def __call__(self, sight: Sight, boxes: Array, scores: Array) -> Looks:
         """Return the looks of the best boxes that a camera shows."""
@@ -91,11 +116,24 @@ class Onlooker:
         rows = rows[np.argsort(-scores[rows], kind="stable")][:MAX_CROPS]
         shown, qualities = np.zeros(count, bool), np.zeros(count, np.float32)
         maps = np.zeros((count, CHANNELS, ROWS, COLUMNS), np.float32)
-        embeddings = np.zeros((count, EMBEDDING), np.float32)
+        embeddings = np.zeros((count, sum(_WIDTHS) if self.relative else EMBEDDING), np.float32)
+        looks = Looks(sight.frame.stamp, places, scores, shown, maps, embeddings, qualities)
         if len(rows):
             own = places.at(rows)
             crops = sight.crops(own, widened(own.rectangles), SIZE)
-            maps[rows], embeddings[rows], logits = (part[: len(rows)] for part in self._run(crops))
+            maps[rows], learned, logits = (part[: len(rows)] for part in self._run(crops))
             shown[rows], qualities[rows] = True, torch.from_numpy(logits).sigmoid().numpy()
             qualities[rows] *= 1 - hidden_shares(own, scores[rows])
-        return Looks(sight.frame.stamp, places, scores, shown, maps, embeddings, qualities)
+            if self.relative and sight.in_image:
+                stripes = unit(_stripes(torch.from_numpy(maps[rows])).numpy())
+                parts = np.hstack([learned, stripes, colour_histograms(crops)])
+                learned = self._against_scene(parts, looks.clear()[rows], looks.stamp)
+            embeddings[rows, : learned.shape[1]] = learned
+        return looks
+
+    def _against_scene(self, parts: Array, clear: Array, stamp: float) -> Array:
+        kept, self._stamp = math.exp(-abs(stamp - self._stamp) / _SCENE_MEMORY), stamp
+        self._sum = kept * self._sum + parts[clear].sum(0)
+        self._count = kept * self._count + int(clear.sum()) + _NOBODY * (kept < 1)
+        offsets = np.hsplit(parts - self._sum / self._count, np.cumsum(_WIDTHS[:-1]))
+        return unit(np.hstack([unit(own) * w for own, w in zip(offsets, _WEIGHTS, strict=True)]))

@@ -43,11 +43,15 @@ class TemporalAttention(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.memory = nn.LSTM(_WIDTH, _MEMORY, batch_first=True, bidirectional=True)
+        # The spatial network has learned its few objects by heart, so it is heard less.
+        self.gain: Tensor
+        self.register_buffer("gain", torch.tensor(0.1))
+        self.cosine = nn.Linear(1, _WIDTH, bias=False)
         self.theta, self.verify = nn.Linear(2 * _MEMORY, 1), nn.Linear(2 * _MEMORY, 1)
 
-    def forward(self, combined: Tensor, attending: bool) -> Tensor:
-        """Return the logit of a match, from (N, STEPS, width) comparisons."""
-        states = self.memory(combined)[0]
+    def forward(self, combined: Tensor, cosines: Tensor, attending: bool) -> Tensor:
+        """Return the logit of a match, from (N, STEPS, width) comparisons and their cosines."""
+        states = self.memory(self.gain * combined + self.cosine(4 * cosines[..., None] - 1.5))[0]
         return self.verify(((self.theta(states) * attending).softmax(1) * states).sum(1))[:, 0]
 
 
@@ -58,7 +62,9 @@ class DualAttention(nn.Module):
         super().__init__()
         self.spatial, self.temporal = SpatialAttention(), TemporalAttention()
 
-    def forward(self, tracks: Tensor, found: Tensor, without: Collection[str]) -> Tensor:
+    def forward(
+        self, tracks: Tensor, found: Tensor, cosines: Tensor, without: Collection[str]
+    ) -> Tensor:
         """Return the logit that each (N, ...) map continues its (N, STEPS, ...) maps."""
         combined = self.spatial(tracks, found[:, None], "spatial_attention" not in without)[0]
-        return self.temporal(combined, "temporal_attention" not in without)
+        return self.temporal(combined, cosines, "temporal_attention" not in without)

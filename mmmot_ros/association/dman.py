@@ -7,32 +7,25 @@ import numpy as np
 import torch
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.association.appearance import Looks
 from mmmot_ros.association.attention import STEPS, DualAttention
 from mmmot_ros.association.correlation import CorrelationTracker
-from mmmot_ros.association.history import Sighting
+from mmmot_ros.association.history import Crops
 from mmmot_ros.association.method import Method, Moment
 
 _MIN_PEAK, _SUPPORT, _MIN_SUPPORTED, _FRAMES = 0.2, 0.5, 0.8, 10
 _MAX_PAIRS, _NOT_ASKED = 128, -20.0
 
 
-def sampled_maps(crops: Sequence[Sighting]) -> Array:
-    """Return T feature maps, spread evenly over a track's crops."""
-    return np.array(
-        [crops[n].map for n in np.linspace(0, len(crops) - 1, STEPS).round().astype(int)]
-    )
-
-
 class Dman(Method):
     """A filter follows each tracked target, and attention finds the lost ones again."""
 
-    bridging = 0.5
+    bridging, carries = 0.5, True
 
     def __init__(self, network: DualAttention, without: Collection[str]) -> None:
         self.tracker = CorrelationTracker("cost_sensitive" not in without)
         self._network, self._without = network.eval(), without
 
-    @torch.inference_mode()
     def describe(self, moment: Moment, targets: Array, rows: Array) -> Array:
         """Return the filter's overlap and peak, and the networks' similarity where it is needed."""
         looks, unseen = moment.looks, moment.unseen()[targets]
@@ -50,10 +43,19 @@ class Dman(Method):
         similarity = np.full(len(rows), _NOT_ASKED)
         if len(asked):
             own, which = np.unique(targets[asked], return_inverse=True)
-            maps = torch.from_numpy(np.array([sampled_maps(moment.targets[n].crops) for n in own]))
-            found = torch.from_numpy(looks.maps[rows[asked]])
-            similarity[asked] = self._network(maps.float()[which], found, self._without).numpy()
+            crops = [moment.targets[n].crops for n in own]
+            similarity[asked] = self.likeness(crops, which, looks, rows[asked])
         return np.column_stack([overlaps, peaks, similarity, unseen])
+
+    @torch.inference_mode()
+    def likeness(self, crops: Sequence[Crops], which: Array, looks: Looks, rows: Array) -> Array:
+        """Return the attention networks' logit, from T crops of each object."""
+        sampled = [own.spread(STEPS) for own in crops]
+        maps = torch.from_numpy(np.array([[crop.map for crop in own] for own in sampled])).float()
+        embeddings = np.array([[crop.embedding for crop in own] for own in sampled], np.float32)
+        cosines = torch.from_numpy(np.inner(looks.embeddings, embeddings)[rows, which])
+        found = torch.from_numpy(looks.maps[rows]).float()
+        return np.asarray(self._network(maps[which], found, cosines, self._without))
 
     def conclude(self, moment: Moment, rows: Array) -> None:
         """A target stays tracked while its peak is high and detections mostly support it."""

@@ -20,7 +20,26 @@ class Sighting(NamedTuple):
     score: float
     embedding: Array
     quality: float
+    clear: bool
     map: Array
+
+
+class Crops(deque[Sighting]):
+    """One object's latest clear crops. The last before it is lost mostly show whatever hides it."""
+
+    def __init__(self) -> None:
+        super().__init__(maxlen=_KEPT)
+
+    def offer(self, crop: Sighting) -> None:
+        """Keep a crop that is clear, or better than all that there are."""
+        if self and not self[-1].clear and crop.quality >= self[-1].quality:
+            self[-1] = crop
+        elif crop.clear or not self:
+            self.append(crop)
+
+    def spread(self, count: int) -> list[Sighting]:
+        """Return so many, evenly spaced from the first to the last."""
+        return [self[round(n * (len(self) - 1) / (count - 1))] for n in range(count)]
 
 
 @dataclass
@@ -28,7 +47,7 @@ class Target:
     """One track."""
 
     recent: deque[Sighting] = field(default_factory=lambda: deque(maxlen=8))
-    crops: deque[Sighting] = field(default_factory=lambda: deque(maxlen=_KEPT))  # the clear ones
+    crops: Crops = field(default_factory=Crops)
     tracked: bool = True  # whether a single-object tracker still follows it
     model: Any = None  # that tracker's own
     state: Any = None  # the cue's own
@@ -52,14 +71,14 @@ class History(dict[int, Target]):
                     looks.stamp,
                     looks.places.plots[row].copy(),
                     looks.scores[row],
-                    looks.embeddings[row].copy(),
+                    looks.embeddings[row].astype("f2"),
                     looks.qualities[row],
+                    clear[row] and looks.shown[row],
                     looks.maps[row].astype("f2"),
                 )
                 target.recent.append(sighting)
-                # The last crops before a track is lost mostly show whatever hides it.
-                if looks.shown[row] and (clear[row] or not target.crops):
-                    target.crops.append(sighting)
+                if looks.shown[row]:
+                    target.crops.offer(sighting)
             if target is not None:
                 self[identity] = target
         self.frame += 1

@@ -1,18 +1,20 @@
 """What a paper provides, and what the single-object trackers have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.association.appearance import Looks
-from mmmot_ros.association.history import Target
+from mmmot_ros.association.history import Crops, Target
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.geometry.projection import rectangle_ious
 
 #: A search region is twice a box's size, so it has this margin on each side.
 SEARCH_MARGIN = 0.7
+#: From some objects' crops, and pairs of such an object and a detection, to log odds.
+Likeness = Callable[[Sequence[Crops], Array, Looks, Array], Array]
 
 
 class SingleTracker(Protocol):
@@ -58,6 +60,8 @@ class Method:
     tracker: SingleTracker | None = None
     #: The least score at which that tracker's box stands in for a missing detection.
     bridging = 1.0
+    #: Whether it does so without the `bridging` setting, where it looks like its track.
+    carries = False
 
     def prepare(self, moment: Moment) -> Array:
         """Look at a whole frame. Returns the detections' scores, with duplicates at 0."""
@@ -65,6 +69,10 @@ class Method:
 
     def describe(self, moment: Moment, targets: Array, rows: Array) -> Array:
         """Return one row of numbers for each pair of a target and a detection."""
+        raise NotImplementedError
+
+    def likeness(self, crops: Sequence[Crops], which: Array, looks: Looks, rows: Array) -> Array:
+        """Return how alike pairs of an object's crops and a detection are, on any scale."""
         raise NotImplementedError
 
     def conclude(self, moment: Moment, rows: Array) -> None:

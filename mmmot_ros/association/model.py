@@ -16,8 +16,10 @@ from mmmot_ros.errors import ModelError
 from mmmot_ros.networks.weights import fill_strictly, read_weights, save_weights
 
 METHODS = ("switcher", "transmot", "dman")
-#: Numbers that describe a pair: each cue's own, then the space.
-INPUTS = {"switcher": 12, "transmot": 7, "dman": 5}
+#: Numbers that describe a pair: each cue's own, then the space and the crop's quality.
+INPUTS = {"switcher": 13, "transmot": 8, "dman": 6}
+#: Version 1 had no `scales`, and DMAN's temporal network heard the spatial one alone.
+_VERSION = "2"
 
 
 class Networks(nn.Module):
@@ -37,6 +39,9 @@ class AssociationModel:
     trees: dict[str, Trees] = field(default_factory=dict)
     #: By cue, the parts that it was trained without.
     without: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    #: By cue, the slope and offset that turn its likeness into log odds. A cue without them knows
+    #: only the learned part of an embedding, and finds no lost identity again.
+    scales: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         """Write the model."""
@@ -44,14 +49,25 @@ class AssociationModel:
         for method, trees in self.trees.items():
             for name, array in zip(Trees._fields, trees, strict=True):  # flat, so at full precision
                 holder.register_buffer(f"{method}_{name}", torch.from_numpy(array.ravel()))
+        for method, scale in self.scales.items():
+            holder.register_buffer(f"{method}_scale", torch.tensor(scale))
         notes = {f"{method}_without": ",".join(self.without[method]) for method in self.trees}
-        save_weights(holder, "association", path, notes)
+        save_weights(holder, "association", path, notes | {"association_version": _VERSION})
 
     @classmethod
     def load(cls, name: str | Path) -> "AssociationModel":
         """Read a model."""
         path, _, notes, tensors = read_weights("association", name)
         model, complaint = cls(), f"{path} does not fit the association"
+        version = notes.get("association_version", "1")
+        if version == "1":
+            name, temporal = "networks.attention.temporal", model.networks.attention.temporal
+            tensors[f"{name}.cosine.weight"] = torch.zeros_like(temporal.cosine.weight)
+            tensors[f"{name}.gain"] = torch.ones(())
+        elif version != _VERSION:
+            raise ModelError(
+                f"{path} has version {version}, but this release reads 1 to {_VERSION}"
+            )
         for method in (own for own in METHODS if f"{own}_without" in notes):
             try:
                 columns, thresholds, leaves = (
@@ -66,6 +82,9 @@ class AssociationModel:
                     or not 0 <= columns.min() <= columns.max() < INPUTS[method]
                 ):
                     raise ValueError("they ask for numbers that do not exist")
+                if f"{method}_scale" in tensors:
+                    slope, offset = tensors.pop(f"{method}_scale").ravel().tolist()
+                    model.scales[method] = slope, offset
             except (KeyError, ValueError) as error:
                 raise ModelError(f"{complaint}: the trees of {method}: {error}") from error
             model.trees[method] = trees

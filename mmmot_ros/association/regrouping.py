@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.association.appearance import unit
 from mmmot_ros.objects import Tracks
 
 _SPAN, _MIN_CROPS = 10, 4  # crops on each side of a cut; in a piece that may merge
-_SPLIT, _MERGE = 0.55, 0.8  # cosines
+#: The cosines below which a track is split and above which pieces merge, by `Onlooker.relative`.
+_COSINES = {True: (0.25, 0.65), False: (0.55, 0.8)}
 _MAX_GAP, _SPEED, _SLACK = 4.0, 1.0, 0.7  # s; sizes a second; sizes
 
 
@@ -23,8 +25,11 @@ class _Piece:
         return _Piece(self.label, self.places[start:stop], self.embeddings[start:stop])
 
 
-def regrouped(frames: Sequence[Tracks], journal: Sequence[tuple[float, Array]]) -> list[Tracks]:
+def regrouped(
+    frames: Sequence[Tracks], journal: Sequence[tuple[float, Array]], relative: bool = True
+) -> list[Tracks]:
     """Return the tracks under new identities, given each frame's stamp and embeddings."""
+    unlike, alike = _COSINES[relative and any(tracks.in_image for tracks in frames)]
     stamps = [stamp for stamp, _ in journal]
     whole: dict[int, _Piece] = {}
     for frame, (tracks, (_, own)) in enumerate(zip(frames, journal, strict=False)):
@@ -33,12 +38,14 @@ def regrouped(frames: Sequence[Tracks], journal: Sequence[tuple[float, Array]]) 
         ):
             piece = whole.setdefault(identity, _Piece(tracks.labels[row]))
             piece.places.append((frame, row))
-            piece.embeddings.append(own[index] if 0 <= index < len(own) else np.zeros(own.shape[1]))
+            piece.embeddings.append(
+                own[index] if 0 <= index < len(own) else np.zeros(own.shape[1], own.dtype)
+            )
     pieces = sorted(
-        (part for piece in whole.values() for part in _split(piece)),
+        (part for piece in whole.values() for part in _split(piece, unlike)),
         key=lambda piece: piece.places[0],
     )
-    before, identities = _merge(pieces, frames, stamps), list(range(len(pieces)))
+    before, identities = _merge(pieces, frames, stamps, alike), list(range(len(pieces)))
     ids = [tracks.ids.copy() for tracks in frames]
     for n, piece in enumerate(pieces):
         identities[n] = identities[before.get(n, n)]
@@ -47,19 +54,15 @@ def regrouped(frames: Sequence[Tracks], journal: Sequence[tuple[float, Array]]) 
     return [replace(tracks, ids=own) for tracks, own in zip(frames, ids, strict=True)]
 
 
-def _unit(vectors: Array) -> Array:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
-
-
-def _split(piece: _Piece) -> list[_Piece]:
+def _split(piece: _Piece, unlike: float) -> list[_Piece]:
     """Cut wherever the crops before and after are least alike, if that is unlike enough."""
     crops = np.flatnonzero(np.any(piece.embeddings, axis=1))
     if len(crops) < 2 * _SPAN:
         return [piece]
-    sums = np.cumsum(np.pad(np.array(piece.embeddings)[crops], ((1, 0), (0, 0))), axis=0)
-    means = _unit(sums[_SPAN:] - sums[:-_SPAN])
+    sums = np.cumsum(np.pad(np.array(piece.embeddings, "f4")[crops], ((1, 0), (0, 0))), axis=0)
+    means = unit(sums[_SPAN:] - sums[:-_SPAN])
     alike, cuts = (means[_SPAN:] * means[:-_SPAN]).sum(1), []
-    while alike.min() < _SPLIT:
+    while alike.min() < unlike:
         worst = alike.argmin()
         cuts.append(crops[worst + _SPAN])
         alike[max(worst - _SPAN, 0) : worst + _SPAN] = 1
@@ -68,7 +71,7 @@ def _split(piece: _Piece) -> list[_Piece]:
 
 
 def _merge(
-    pieces: Sequence[_Piece], frames: Sequence[Tracks], stamps: Sequence[float]
+    pieces: Sequence[_Piece], frames: Sequence[Tracks], stamps: Sequence[float], alike: float
 ) -> dict[int, int]:
     """Return each piece's predecessor, taking the most alike pairs first."""
 
@@ -82,7 +85,7 @@ def _merge(
     usable = [
         n for n, own in enumerate(pieces) if np.any(own.embeddings, axis=1).sum() >= _MIN_CROPS
     ]
-    looks = {n: _unit(np.sum(pieces[n].embeddings, axis=0)) for n in usable}
+    looks = {n: unit(np.sum(pieces[n].embeddings, 0, "f4")) for n in usable}
     starts = np.array([end(pieces[n], 0)[0] for n in usable])
     offers = {}
     for first in usable:
@@ -97,7 +100,7 @@ def _merge(
     before: dict[int, int] = {}
     taken = set()
     for (first, second), cosine in sorted(offers.items(), key=lambda offer: -offer[1]):
-        if cosine > _MERGE and first not in taken and second not in before:
+        if cosine > alike and first not in taken and second not in before:
             before[second] = first
             taken.add(first)
     return before

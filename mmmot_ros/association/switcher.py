@@ -1,12 +1,12 @@
 """Switcher-aware classification (Feng et al. 2019)."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import EMBEDDING
-from mmmot_ros.association.history import Target
+from mmmot_ros.association.appearance import Looks, unit
+from mmmot_ros.association.history import Crops, Sighting
 from mmmot_ros.association.method import Method, Moment, SingleTracker
 from mmmot_ros.geometry.projection import rectangle_ious
 
@@ -14,17 +14,18 @@ _CROPS, _WINDOW = 3, 0.5  # K; seconds
 _DECAY, _EXPONENT, _MIN_QUALITY = 0.95, 2, 0.5
 
 
-def best_crops(target: Target) -> Array:
+def best_crops(crops: Crops, width: int) -> Array:
     """Return the embeddings of the best crop in each of K windows that end at the latest one."""
-    best = np.zeros((_CROPS, EMBEDDING), np.float32)
-    qualities = [-1.0] * _CROPS
-    for crop in target.crops:
-        window = int((target.crops[-1].stamp - crop.stamp) / _WINDOW)
-        if window < _CROPS and crop.quality > qualities[window]:
-            best[window], qualities[window] = crop.embedding, crop.quality
-    for window in range(1, _CROPS):
-        if qualities[window] < 0:
-            best[window] = best[window - 1]
+    chosen: dict[int, Sighting] = {}
+    for crop in reversed(crops):
+        window = int((crops[-1].stamp - crop.stamp) / _WINDOW)
+        if window >= _CROPS:
+            break
+        if crop.quality >= chosen.setdefault(window, crop).quality:
+            chosen[window] = crop
+    best = np.zeros((_CROPS, width), np.float32)
+    for window in range(_CROPS):
+        best[window] = chosen[window].embedding if window in chosen else best[window - 1]
     return best
 
 
@@ -38,11 +39,12 @@ class Switcher(Method):
 
     def describe(self, moment: Moment, targets: Array, rows: Array) -> Array:
         """Return phi(X, D) and phi(switcher of X, D), and how long X has been unseen."""
-        crops = np.array([best_crops(target) for target in moment.targets])
+        embeddings = moment.looks.embeddings
+        crops = np.array([best_crops(own.crops, embeddings.shape[1]) for own in moment.targets])
         overlaps = moment.overlaps()
 
         def phi(own: Array) -> Array:
-            cosines = np.einsum("pke,pe->pk", crops[own], moment.looks.embeddings[rows])
+            cosines = np.einsum("pke,pe->pk", crops[own], embeddings[rows])
             return np.column_stack([overlaps[own, rows], cosines])
 
         crossing = rectangle_ious(moment.expected.plots, moment.expected.plots)
@@ -52,6 +54,11 @@ class Switcher(Method):
         # Trees cannot subtract, and the difference is what tells a switch.
         lead = np.column_stack([(own - rival)[:, 0], own[:, 1:].max(1) - rival[:, 1:].max(1)])
         return np.column_stack([own, rival, lead * has_rival, moment.unseen()[targets]])
+
+    def likeness(self, crops: Sequence[Crops], which: Array, looks: Looks, rows: Array) -> Array:
+        """Return the long-term cue: the cosine to the K best crops together."""
+        best = np.array([best_crops(own, looks.embeddings.shape[1]) for own in crops])
+        return np.asarray((unit(best.sum(1))[which] * looks.embeddings[rows]).sum(1))
 
     def conclude(self, moment: Moment, rows: Array) -> None:
         """Update each track's quality q. A poor track is no longer followed."""

@@ -7,8 +7,8 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import EMBEDDING, Looks
-from mmmot_ros.association.history import Target
+from mmmot_ros.association.appearance import EMBEDDING, Looks, unit
+from mmmot_ros.association.history import Crops, Target
 from mmmot_ros.association.method import Method, Moment
 from mmmot_ros.association.transformer import NODE, STEPS, Graphs, GraphTransformer
 from mmmot_ros.geometry.projection import rectangle_ious
@@ -35,10 +35,11 @@ def make_graphs(
     def node(embeddings: Array, scores: Array, plots: Array) -> Array:
         sizes = plots[..., 2:] - plots[..., :2]
         more = scores, np.log(sizes[..., 0] / sizes[..., 1]), np.full(scores.shape, in_image)
-        return np.concatenate([embeddings, np.stack(more, axis=-1)], axis=-1)
+        return np.concatenate([unit(embeddings[..., :EMBEDDING]), np.stack(more, axis=-1)], axis=-1)
 
     shape = STEPS, len(targets)
-    plots, embeddings = np.tile([0.0, 0, 1, 1], (*shape, 1)), np.zeros((*shape, EMBEDDING))
+    plots = np.tile([0.0, 0, 1, 1], (*shape, 1))
+    embeddings = np.zeros((*shape, looks.embeddings.shape[1]), np.float32)
     scores, ages = np.zeros((2, *shape))
     for n, target in enumerate(targets):
         for seen in target.recent:
@@ -50,7 +51,7 @@ def make_graphs(
     relations = np.empty((len(rows), *shape, 7))
     relations[..., :4] = np.arcsinh(5 * np.clip((found[:, None, None] - plots) / sizes, -9, 9))
     relations[..., 4] = 3 * rectangle_ious(found, plots.reshape(-1, 4)).reshape(-1, *shape)
-    relations[..., 5] = 3 * np.einsum("me,tne->mtn", looks.embeddings[rows], embeddings)
+    relations[..., 5] = 3 * np.inner(looks.embeddings[rows], embeddings)
     relations[..., 6] = 2 * np.sqrt(ages)
     edges = (
         np.array([rectangle_ious(own, own) for own in plots])
@@ -114,3 +115,8 @@ class TransMot(Method):
         rematching = np.where(leftover[:, None], np.column_stack([cosines, tops]), -2)
         assigned = self._chances[targets, rows], self._matches[targets] == rows, self._new[rows]
         return np.column_stack([*assigned, rematching, moment.unseen()[targets]])
+
+    def likeness(self, crops: Sequence[Crops], which: Array, looks: Looks, rows: Array) -> Array:
+        """Return the cosine to T of the crops from when an object was last visible."""
+        visible = np.array([[crop.embedding for crop in own.spread(STEPS)] for own in crops], "f4")
+        return np.asarray((unit(visible.sum(1))[which] * looks.embeddings[rows]).sum(1))

@@ -24,7 +24,8 @@ class TrackingSettings:
         "", "Those cues' weights, from `mmmot train`. Empty: the shipped ones."
     )
     bridging: bool = setting(
-        False, "With `switcher` or `dman`: a followed box stands in for a missing detection."
+        False,
+        "With `switcher` or `dman`: any surely followed box stands in for a missing detection.",
     )
     matching: str = setting(
         "optimal",

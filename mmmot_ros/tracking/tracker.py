@@ -64,6 +64,11 @@ class Tracker:
         self._stamp, self._frames = -math.inf, 0
         self.space.reset()
 
+    def new_identity(self) -> int:
+        """Return an identity that no track has had or will have."""
+        self._next_id += 1
+        return self._next_id - 1
+
     def update(
         self,
         detections: Detections | ImageDetections,

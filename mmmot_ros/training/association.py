@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
@@ -14,11 +15,13 @@ from mmmot_ros.association.sight import Sight
 from mmmot_ros.association.transformer import GraphTransformer
 from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
+from mmmot_ros.objects import ImageDetections
+from mmmot_ros.pipeline import Pipeline
 from mmmot_ros.tracking.image_costs import REWARD
-from mmmot_ros.tracking.tracker import Tracker
 from mmmot_ros.training.boosting import fit_trees
 from mmmot_ros.training.cue_networks import Reel, train_attention, train_transformer
 from mmmot_ros.training.lessons import UNKNOWN, Lesson, with_gaps
+from mmmot_ros.training.likeness import fit_scale
 
 STEPS = 3000
 #: The parts that each cue can be trained without, to see what they are worth.
@@ -38,29 +41,30 @@ def train_cue(
     config: Config,
     steps: int,
 ) -> dict[str, float]:
-    """Train the cue that `association` names, in place. `lessons` is called up to twice."""
+    """Train the cue that `association` names, in place. `lessons` is called twice."""
     name, losses = config.association, {}
     without, networks = model.without[name], model.networks
     model.trees.pop(name, None)
+    model.scales.pop(name, None)
+    reels = _reels(Association(config, model), lessons())
     if name == "dman":
-        networks.attention, reels = DualAttention(), _reels(Association(config, model), lessons())
+        networks.attention = DualAttention()
         losses["attention"] = train_attention(rng, networks.attention, reels, steps, without)
     elif name == "transmot" and not without:
-        networks.transformer, reels = (
-            GraphTransformer(),
-            _reels(Association(config, model), lessons()),
-        )
+        networks.transformer = GraphTransformer()
         losses["transformer"] = train_transformer(rng, networks.transformer, reels, steps)
 
-    association = Association(config, model)
+    pipeline = Pipeline(config.updated({"association": "mahalanobis"}))
+    pipeline.association = association = Association(config, model)
     gapped = (with_gaps(rng, lesson) for lesson in tqdm(lessons(), "tracking", unit=" sequences"))
-    pairs = [rows for lesson in gapped for rows in _pairs(association, lesson, config)]
+    pairs = [rows for lesson in gapped for rows in _pairs(pipeline, association, lesson)]
     if sum(map(len, pairs)) < _MIN_PAIRS:
         raise InputError("the inputs need labelled objects in consecutive frames")
     table = np.concatenate(pairs)
     values, plain, right = table[:, :-2], table[:, -2], table[:, -1]
     offsets = np.clip(-plain - REWARD, -_MAX_OFFSET, _MAX_OFFSET)
     model.trees[name] = trees = fit_trees(values, right, offsets, _TREES, _DEPTH)
+    model.scales[name] = fit_scale(association.method, reels)
     for label, logits in (("plain", offsets), ("with the cue", offsets + trees(values))):
         losses[label] = round(float((np.logaddexp(0, logits) - right * logits).mean()), 4)
     return losses
@@ -70,6 +74,7 @@ def _reels(association: Association, lessons: Iterable[Lesson]) -> list[Reel]:
     reels = []
     for lesson in tqdm(lessons, "describing", unit=" sequences"):
         looks, identities, in_image = [], [], False
+        association.restart()
         for frame, detections, ids in lesson:
             own = association.onlooker(Sight(frame), detections.boxes, detections.scores)
             looks.append(own._replace(maps=own.maps.astype(np.float16)))
@@ -79,28 +84,26 @@ def _reels(association: Association, lessons: Iterable[Lesson]) -> list[Reel]:
     return reels
 
 
-def _pairs(association: Association, lesson: Lesson, config: Config) -> Iterable[Array]:
+def _pairs(pipeline: Pipeline, association: Association, lesson: Lesson) -> Iterable[Array]:
     """Track by the boxes alone. Yields the pairs' descriptions, then a column of their truth."""
-    tracker, heard = Tracker(config), []
+    heard: list[tuple[Array, ...]] = []
     votes: dict[int, Counter[int]] = defaultdict(Counter)
-    association.restart()
+    pipeline.restart()
     association.listener = lambda *pairs: heard.append(pairs)
     for frame, detections, ids in lesson:
-        found = association.look(frame, detections, tracker)
-        if frame.in_image:
-            (camera,) = frame.cameras
-            tracker.update(found, frame.stamp, camera.warp, cues=association, cameras=[camera])
+        if isinstance(detections, ImageDetections):
+            frame = replace(frame, cameras=(replace(frame.cameras[0], detections=detections),))
         else:
-            tracker.update(
-                found, frame.stamp, frame.to_world, moving=frame.pose is None, cues=association
-            )
+            frame = replace(frame, detections=detections)
+        pipeline.process(frame)
         while heard:
             tracks, rows, values = heard.pop()
             own = np.array([_identity(votes[track]) for track in tracks])
             # Whether two false boxes are one thing is not known.
             known = (np.minimum(own, ids[rows]) > UNKNOWN) & (np.maximum(own, ids[rows]) >= 0)
             yield np.column_stack([values, own == ids[rows]])[known]
-        for track, row in zip(tracker.table["id"], tracker.table["row"], strict=True):
+        table = pipeline.tracker.table
+        for track, row in zip(table["id"], table["row"], strict=True):
             if 0 <= row < len(ids):
                 votes[track][ids[row]] += 1
 

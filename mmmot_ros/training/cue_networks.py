@@ -19,6 +19,8 @@ from mmmot_ros.training.descent import descend
 from mmmot_ros.training.lessons import UNKNOWN
 
 _BATCH, _WINDOW = 32, 100  # tracks; the frames that a track's crops span
+_USABLE = 0.3  # the least quality of a crop
+_Crop = tuple[Array, Array]
 _cross_entropy = functional.binary_cross_entropy_with_logits
 
 
@@ -82,16 +84,16 @@ def train_transformer(
 
 
 class _Tracks:
-    """Every labelled object's feature maps."""
+    """Every labelled object's feature maps and embeddings."""
 
     def __init__(self, rng: np.random.Generator, reels: Sequence[Reel]) -> None:
-        maps: dict[tuple[int, int], list[Array]] = defaultdict(list)
+        crops: dict[tuple[int, int], list[_Crop]] = defaultdict(list)
         for number, reel in enumerate(reels):
             for looks, ids in zip(reel.looks, reel.ids, strict=True):
-                for row in np.flatnonzero(looks.shown & (ids >= 0)):
-                    maps[number, ids[row]].append(looks.maps[row])
-        reel_of = np.array([number for number, _ in maps])
-        self._rng, self.maps = rng, list(maps.values())
+                for row in np.flatnonzero(looks.shown & (ids >= 0) & (looks.qualities > _USABLE)):
+                    crops[number, ids[row]].append((looks.maps[row], looks.embeddings[row]))
+        reel_of = np.array([number for number, _ in crops])
+        self._rng, self.crops = rng, list(crops.values())
         self._rivals = [
             np.setdiff1d(np.flatnonzero(reel_of == own), n) for n, own in enumerate(reel_of)
         ]
@@ -99,14 +101,14 @@ class _Tracks:
         if not self._usable:
             raise InputError("the inputs need images with at least two labelled objects")
 
-    def _any(self, track: int) -> Array:
-        return self.maps[track][self._rng.integers(len(self.maps[track]))]
+    def _any(self, track: int) -> _Crop:
+        return self.crops[track][self._rng.integers(len(self.crops[track]))]
 
-    def draw(self, noisy: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Return T maps of each of some tracks, a later map, and the identities of both."""
+    def draw(self, noisy: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """Return T maps of each of some tracks, a later map, their cosines and both identities."""
         rng, histories, found, identities = self._rng, [], [], []
         for track in rng.choice(self._usable, _BATCH):
-            own, end = self.maps[track], int(rng.integers(len(self.maps[track])))
+            own, end = self.crops[track], int(rng.integers(len(self.crops[track])))
             history = [
                 own[n] for n in np.linspace(max(end - _WINDOW, 0), end, attention.STEPS).astype(int)
             ]
@@ -114,14 +116,20 @@ class _Tracks:
                 history[n] = self._any(rng.choice(self._rivals[track]))
             other = track if rng.random() < 0.5 else rng.choice(self._rivals[track])
             later = own[min(end + int(rng.integers(5, 60)), len(own) - 1)]
-            histories.append(history)
+            histories += history
             found.append(later if other == track else self._any(other))
             identities.append((track, other))
+        (tracks, earlier), (boxes, embeddings) = _stacked(histories), _stacked(found)
+        tracks, earlier = (own.unflatten(0, (_BATCH, -1)) for own in (tracks, earlier))
+        cosines = (earlier * embeddings[:, None]).sum(2)
         # The backbone knows these objects too well. Noise stands in for new ones.
-        tracks, boxes = (torch.from_numpy(np.array(own)).float() for own in (histories, found))
         tracks, boxes = (own + torch.randn_like(own[..., :1, :1]) * 0.5 for own in (tracks, boxes))
         first, second = torch.tensor(identities).T
-        return tracks, boxes, first, second
+        return tracks, boxes, cosines, first, second
+
+
+def _stacked(crops: Sequence[_Crop]) -> list[Tensor]:
+    return [torch.from_numpy(np.array(part)).float() for part in zip(*crops, strict=True)]
 
 
 def train_attention(
@@ -133,10 +141,10 @@ def train_attention(
 ) -> float:
     """Train the spatial network, then the temporal one with that frozen. Returns the last loss."""
     tracks = _Tracks(rng, reels)
-    identify = nn.Linear(CHANNELS, len(tracks.maps))
+    identify = nn.Linear(CHANNELS, len(tracks.crops))
 
     def spatial() -> Tensor:
-        maps, found, first, second = tracks.draw(noisy=False)
+        maps, found, _, first, second = tracks.draw(noisy=False)
         combined, a, b = network.spatial(maps[:, -1], found, "spatial_attention" not in without)
         named = functional.cross_entropy(identify(torch.cat([a, b])), torch.cat([first, second]))
         return named + _cross_entropy(
@@ -144,8 +152,8 @@ def train_attention(
         )
 
     def temporal() -> Tensor:
-        maps, found, first, second = tracks.draw(noisy=True)
-        return _cross_entropy(network(maps, found, without), (first == second).float())
+        maps, found, cosines, first, second = tracks.draw(noisy=True)
+        return _cross_entropy(network(maps, found, cosines, without), (first == second).float())
 
     descend(
         "spatial attention", network, [network.spatial, identify], spatial, steps // 3, 2e-3, 0.1

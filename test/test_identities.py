@@ -1,0 +1,91 @@
+"""Identities in an image: found again by their looks, held back in doubt, and forgotten."""
+
+import numpy as np
+import pytest
+from support.figures import CLOTHES, filmed
+from support.films import RATE, person
+
+from mmmot_ros import Config, Pipeline
+from mmmot_ros.association.colours import colour_histograms
+from mmmot_ros.association.model import METHODS
+
+BYSTANDERS = person(60), person(580)
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def loaded(request):
+    # The tracker itself forgets quickly, so that whatever comes back is the cue's doing.
+    return Pipeline(Config(association=request.param, device="cpu", memory=0.3, max_hidden=0.3))
+
+
+@pytest.fixture
+def pipeline(loaded):
+    loaded.restart()
+    return loaded
+
+
+def watch(pipeline, frames, *places, clothes=CLOTHES):
+    """Show the bystanders and people at some places. Returns the last ids of those, or -1."""
+    boxes = [*BYSTANDERS, *map(person, places)]
+    for n in frames:
+        tracks = pipeline.process(filmed(n, boxes, boxes, clothes))
+        assert (np.diff(tracks.ids) > 0).all()
+    ids = dict(zip(tracks.detection_indices.tolist(), tracks.ids.tolist(), strict=True))
+    return [ids.get(row, -1) for row in range(len(BYSTANDERS), len(boxes))]
+
+
+def test_people_get_their_identities_back_after_their_tracks_have_ended(pipeline):
+    left, right = watch(pipeline, range(20), 285, 355)
+    watch(pipeline, range(20, 60))
+    assert len(pipeline.tracker.table) == len(BYSTANDERS)
+    assert watch(pipeline, range(60, 70), 355, 285) == [left, right]  # they changed places
+
+
+def test_a_stranger_in_a_lost_persons_place_gets_a_new_identity(pipeline):
+    (lost,) = watch(pipeline, range(20), 320)
+    watch(pipeline, range(20, 40))
+    assert (
+        watch(
+            pipeline, range(40, 50), 320, clothes=[*CLOTHES[:2], ((120, 120, 120), (20, 20, 20))]
+        )[0]
+        > lost
+    )
+
+
+def test_a_swap_is_undone(pipeline):
+    left, right = watch(pipeline, range(20), 285, 355)
+    watch(pipeline, [20])
+    assert watch(pipeline, range(21, 30), 355, 285) == [left, right]
+
+
+def test_a_track_in_doubt_waits_for_a_clear_crop(pipeline):
+    (lost,) = watch(pipeline, range(20), 320)
+    watch(pipeline, range(20, 40))
+    boxes = *BYSTANDERS, person(345), person(345, 430, 260)  # the last stands in front
+    for n in range(40, 43):
+        tracks = pipeline.process(filmed(n, boxes, boxes))
+    assert 2 in pipeline.tracker.table["row"][pipeline.tracker.table["confirmed"] > 0]
+    assert 2 not in tracks.detection_indices and 3 in tracks.detection_indices
+    assert watch(pipeline, range(43, 46), 345) == [lost]
+
+
+@pytest.mark.parametrize("cause", ["reset", "jump", "time"])
+def test_identities_are_forgotten(pipeline, cause):
+    (lost,), back = watch(pipeline, range(20), 320), 30
+    if cause == "reset":
+        pipeline.reset()
+    elif cause == "jump":
+        back = 4 * RATE
+    else:
+        watch(pipeline, range(20, back := 10 * RATE, 5))
+        assert len(pipeline.association._identities._known) == len(BYSTANDERS)
+    assert watch(pipeline, range(back, back + 10), 320)[0] > lost
+
+
+def test_colours_are_told_apart_by_stripe_and_survive_a_shadow():
+    crops = np.zeros((3, 64, 32, 3), np.uint8)
+    crops[0, :32], crops[0, 32:] = (60, 60, 200), (200, 120, 60)
+    crops[1], crops[2] = crops[0] * 0.85, crops[0, ::-1]
+    own, shaded, upside_down = colour_histograms(crops)
+    assert own @ own == pytest.approx(1, abs=1e-4)
+    assert own @ shaded > 0.9 and own @ upside_down < 0.4
