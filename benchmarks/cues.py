@@ -19,9 +19,9 @@ from common import data_folder, header, row, scores
 from mmmot_ros import Config, Frame, ImageDetections, Pipeline, Tracks
 from mmmot_ros.datasets.dataset import Dataset, Step
 from mmmot_ros.datasets.opening import open_dataset
-from mmmot_ros.geometry.viewing import Viewer
 from mmmot_ros.memory import keep_freed_memory
 from mmmot_ros.messages.problems import Problems
+from mmmot_ros.viewing.viewer import Viewer
 
 CHOICES = ("mahalanobis", "combined", "switcher", "transmot", "dman")
 ON_IMAGES = ("--half", "second", "--sequences", "9,11")

@@ -14,9 +14,9 @@ from common import data_folder, header, row
 from live import Program
 from rosgraph_msgs.msg import Clock
 
-from mmmot_ros.messages.autoware import TRACKED_OBJECTS
 from mmmot_ros.messages.headers import SECOND, stamp_of
-from mmmot_ros.messages.markers import MARKERS
+from mmmot_ros.messages.outputs.autoware import TRACKED_OBJECTS
+from mmmot_ros.messages.outputs.markers import MARKERS
 from mmmot_ros.messages.topics import DETECTIONS
 from mmmot_ros.nodes.messages import message_class
 

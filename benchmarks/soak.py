@@ -19,8 +19,8 @@ from live import Program, advertise, connect, serialised, spin
 
 from mmmot_ros.datasets.bags import bag_messages
 from mmmot_ros.datasets.storage import Bag
-from mmmot_ros.messages.autoware import TRACKED_OBJECTS
-from mmmot_ros.messages.markers import MARKERS
+from mmmot_ros.messages.outputs.autoware import TRACKED_OBJECTS
+from mmmot_ros.messages.outputs.markers import MARKERS
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.messages.topics import CLOUD, DETECTIONS, IMAGE, of_type
 from mmmot_ros.nodes.messages import message_class

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -23,9 +22,7 @@ def compiled(function: _Function) -> _Function:
     config: Any = numba.config
     chosen = config.CACHE_DIR
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    config.CACHE_DIR = os.path.join(
-        chosen or home, "mmmot_ros", _digest(Path(inspect.getfile(function)).parent)
-    )
+    config.CACHE_DIR = os.path.join(chosen or home, "mmmot_ros", _digest())
     try:
         return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
     except RuntimeError:  # there is no folder to write to
@@ -35,12 +32,16 @@ def compiled(function: _Function) -> _Function:
 
 
 @functools.cache
-def _digest(folder: Path) -> str:
-    """Name the sources that a folder's compiled code may contain.
+def _digest() -> str:
+    """Name the sources that compiled code may contain.
 
     Numba watches only a function's own file, so after an upgrade it would go on using old copies
-    of the functions that this one calls. Nor can one NumPy read what another has stored.
+    of the functions and layouts that this one uses. Nor can one NumPy read what another has stored.
     """
-    files = sorted({*folder.glob("*.py"), *(Path(__file__).parent / "geometry").glob("*.py")})
-    sources = (source for file in files if b"@compiled" in (source := file.read_bytes()))
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    sources = [
+        source
+        for file in files
+        if b"@compiled" in (source := file.read_bytes()) or file.stem in ("records", "inputs")
+    ]
     return hashlib.sha256(b"".join([np.__version__.encode(), *sources])).hexdigest()[:16]

@@ -9,6 +9,7 @@ import numpy as np
 from mmmot_ros.config import Config
 from mmmot_ros.detection.cluster import find_obstacles
 from mmmot_ros.detection.finder import Finder, OwnDetector
+from mmmot_ros.detection.found import Found
 from mmmot_ros.errors import ModelError
 from mmmot_ros.frame import Frame
 from mmmot_ros.fusion.motion import guess_velocities
@@ -54,17 +55,22 @@ class Perception:
             )
         return Fusion(model, config) if model.camera_alone or self.finder.is_builtin else None
 
-    def perceive(self, frame: Frame) -> tuple[Detections, Cues | None]:
-        """Return the frame's detections in the LiDAR's frame, and the cues that go with them."""
-        config, detecting = self._config, frame.detections is None
+    def _fusion_for(self, frame: Frame) -> "Fusion | None":
         sensed = frame.points is not None or any(c.image is not None for c in frame.cameras)
-        fusion = self.fusion if sensed else None
-        found = self.finder.find(frame, self._features)
+        return self.fusion if sensed else None
+
+    def detect(self, frame: Frame) -> Found:
+        """Return the frame's own boxes or the detector's, with the features that fusion reads."""
+        return self.finder.find(frame, self._features if self._fusion_for(frame) else "")
+
+    def fuse(self, found: Found, frame: Frame) -> tuple[Detections, Cues | None]:
+        """Return the detections with their final scores and any obstacles, and their cues."""
+        config, fusion = self._config, self._fusion_for(frame)
         detections = found.detections
         if fusion is not None:
             velocities = self._latest and guess_velocities(detections, frame, *self._latest)
             detections = fusion.fuse(found, frame, velocities)
-        if detecting and (config.obstacles or self.finder.is_cluster):
+        if frame.detections is None and (config.obstacles or self.finder.is_cluster):
             known, mount = detections.boxes[detections.scores > _LIKELY], np.asarray(frame.mount)
             detections += find_obstacles(frame.coordinates(), mount, config.detection_range, known)
         return detections, fusion.cues if fusion and config.learned_distance else None
@@ -78,7 +84,7 @@ class Perception:
 
     def follow(self, tracks: Tracks, stamp: float) -> None:
         """Learn how objects move, for cameras that fire before or after the scan."""
-        self._latest = None if tracks.in_image else (tracks, stamp)
+        self._latest = tracks, stamp
 
     def restart(self) -> None:
         """Forget the earlier frames."""

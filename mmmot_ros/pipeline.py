@@ -2,7 +2,8 @@
 
 import pkgutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +12,15 @@ from mmmot_ros.detection.finder import OwnDetector
 from mmmot_ros.detection.practice import practice_frames
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.poses import checked_pose
-from mmmot_ros.geometry.viewing import Viewer
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.perception import Perception
 from mmmot_ros.tracking.cues import Cues
-from mmmot_ros.tracking.hindsight import Hindsight
+from mmmot_ros.tracking.offline.hindsight import Hindsight
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.rehearsal import rehearse
 from mmmot_ros.tracking.tracker import Tracker
+from mmmot_ros.viewing.depth import depth_model
+from mmmot_ros.viewing.viewer import Viewer
 
 if TYPE_CHECKING:
     from mmmot_ros.association.association import Association
@@ -43,7 +45,9 @@ class Pipeline:
         self.association: Association | None = None
         if config.association not in ("combined", "mahalanobis"):  # these load torch
             self.association = pkgutil.resolve_name(_ASSOCIATION)(config)
-        self._viewer = Viewer(config.camera_motion, config.depth_model)
+        self._viewer = Viewer(
+            config.camera_motion, depth_model(config) if config.depth_model else None
+        )
         #: Those of the latest frame, in the LiDAR's frame. `Tracks.detection_indices` points here.
         self.detections: Any = Detections([], [], [])
         #: How long each stage took on the latest frame.
@@ -52,35 +56,50 @@ class Pipeline:
 
     def process(self, frame: Frame) -> Tracks:
         """Return the tracks in the world frame or, without a pose, in the vehicle's."""
-        start = time.perf_counter()
         if frame.in_image:
+            return self._process_image(frame)
+        pose = checked_pose(frame.to_world)
+        with self._timing("detect"):
+            # Level the cloud, and find its boxes with their bird's-eye features.
+            found = self.perception.detect(frame)
+            # Add the images' features, which give the odds of a birth and the learned distance.
+            detections, cues = self.perception.fuse(found, frame)
+        with self._timing("track"):
+            tracks = self._track(frame, detections, pose, cues)
+        self.perception.follow(tracks, frame.stamp)
+        return tracks
+
+    def _process_image(self, frame: Frame) -> Tracks:
+        with self._timing("detect"):
             cameras = [self._viewer.complete(c) for c in frame.cameras if c.detections is not None]
-            frame, pose, cues = replace(frame, cameras=tuple(cameras)), cameras[0].warp, None
-            self.detections = cameras[0].detections
-        else:
-            pose = checked_pose(frame.to_world)
-            self.detections, cues = self.detect(frame)
-        if self.association is not None:
-            self.detections = self.association.look(frame, self.detections, self.tracker)
-        detected = time.perf_counter()
-        tracks = self.tracker.update(
+        with self._timing("track"):
+            frame = replace(frame, cameras=tuple(cameras))
+            return self._track(frame, cameras[0].detections, cameras[0].warp, None)
+
+    def _track(self, frame: Frame, detections: Any, pose: Any, cues: Cues | None) -> Tracks:
+        """Update the tracker. A further paper's cue takes the place of the fusion's."""
+        tracker, paper = self.tracker, self.association
+        self.detections = paper.look(frame, detections, tracker) if paper else detections
+        tracks = tracker.update(
             self.detections,
             frame.stamp,
             pose,
             moving=frame.pose is None,
-            cues=self.association or cues,
+            cues=paper or cues,
             cameras=frame.cameras,
             points=frame.points,
         )
-        if self.association is not None:
-            tracks = self.association.named(tracks, self.tracker)
-        self.seconds = {"detect": detected - start, "track": time.perf_counter() - detected}
-        self.perception.follow(tracks, frame.stamp)
-        return tracks
+        return paper.named(tracks, tracker) if paper else tracks
+
+    @contextmanager
+    def _timing(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] = time.perf_counter() - start
 
     def detect(self, frame: Frame) -> tuple[Detections, Cues | None]:
         """Return the frame's own detections or else the detector's, fused, with their cues."""
-        return self.perception.perceive(frame)
+        return self.perception.fuse(self.perception.detect(frame), frame)
 
     def hindsight(self) -> Callable[[], Iterable[Tracks]]:
         """Return a function that gives the offline tracks of the frames from now until its call."""

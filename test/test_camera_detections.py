@@ -22,7 +22,7 @@ from mmmot_ros import (
 )
 from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.geometry.projection import project_objects
-from mmmot_ros.tracking.hindsight import Hindsight
+from mmmot_ros.tracking.offline.hindsight import Hindsight
 
 AHEAD = np.array([[0, -1, 0, 0], [0, 0, -1, 1.6], [1, 0, 0, 0], [0, 0, 0, 1.0]])
 LENS = Calibration(np.array([[700, 0, 620], [0, 700, 180], [0, 0, 1.0]]), 1240, 375)

@@ -146,8 +146,8 @@ def test_scores_agree_with_trackevals_own_reader(data, tmp_path):
 def test_the_measured_camera_motion_agrees_with_the_published(data):
     from mmmot_ros import Config
     from mmmot_ros.datasets.opening import open_dataset
-    from mmmot_ros.geometry.viewing import Viewer
     from mmmot_ros.messages.problems import Problems
+    from mmmot_ros.viewing.viewer import Viewer
 
     root, viewer, errors = data / "MOT17", Viewer(True), []
     given, plain = (

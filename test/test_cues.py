@@ -32,9 +32,9 @@ from mmmot_ros.association.sight import Sight
 from mmmot_ros.association.transmot import make_graphs
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import transform_boxes
-from mmmot_ros.geometry.projection import rectangle_ious
+from mmmot_ros.geometry.rectangles import rectangle_ious
 from mmmot_ros.networks.device import Device
-from mmmot_ros.training.boosting import fit_trees
+from mmmot_ros.training.cues.boosting import fit_trees
 
 CONFIGS = Path(__file__).parents[1] / "config"
 

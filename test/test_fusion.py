@@ -21,7 +21,7 @@ from mmmot_ros.fusion.regions import COVER, DIRECTIONS, VIEW_FEATURES, find_regi
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.training.fusion_heads import margin_loss
+from mmmot_ros.training.fusion.heads import margin_loss
 
 ROOT = Path(__file__).parents[1]
 
@@ -164,7 +164,7 @@ def test_a_model_of_version_1_gives_what_it_gave(drive, tmp_path):
 
 def test_the_papers_settings_train_its_sizes_and_track(recording, drive, tmp_path, monkeypatch):
     images = FusionModel.load("").images
-    monkeypatch.setattr("mmmot_ros.training.fusion.pretrained_images", lambda: images)
+    monkeypatch.setattr("mmmot_ros.training.fusion.train.pretrained_images", lambda: images)
     paper = ROOT / "config/chiu2021.yaml"
     mmmot("train", "fusion", recording, "--config", paper, "--steps", 9, "--out", tmp_path / "f")
     model = FusionModel.load(tmp_path / "f")

@@ -7,7 +7,7 @@ from support.scenes import NOTHING, car, seen
 
 from mmmot_ros import Config, Tracker
 from mmmot_ros.tracking import kalman
-from mmmot_ros.tracking.hindsight import Hindsight
+from mmmot_ros.tracking.offline.hindsight import Hindsight
 
 
 def both(scene, config=None):

@@ -14,13 +14,13 @@ from support.scenes import car, seen
 
 from mmmot_ros import Camera, Config, Frame, ImageDetections, MmmotError, Pipeline, Tracker
 from mmmot_ros.datasets.mot.boxes import Labelled
-from mmmot_ros.fitting.films import Film
-from mmmot_ros.fitting.image_hiding import fit_hiding
-from mmmot_ros.geometry.viewing import Viewer
-from mmmot_ros.tracking.hindsight import Hindsight
-from mmmot_ros.tracking.image_places import place_chances
-from mmmot_ros.tracking.image_records import LURKING_INPUTS, PLACE_INPUTS
+from mmmot_ros.fitting.images.films import Film
+from mmmot_ros.fitting.images.hiding import fit_hiding
+from mmmot_ros.tracking.images.places import place_chances
+from mmmot_ros.tracking.images.records import LURKING_INPUTS, PLACE_INPUTS
+from mmmot_ros.tracking.offline.hindsight import Hindsight
 from mmmot_ros.tracking.profile import Profile
+from mmmot_ros.viewing.viewer import Viewer
 
 PAPER = Config.load(Path(__file__).parents[1] / "config/khurana2021.yaml")
 

@@ -9,9 +9,9 @@ from support.commands import mmmot, rows
 from support.faults import by_frame
 from support.scenes import car
 
-from mmmot_ros.messages.autoware import TRACKED_OBJECTS
 from mmmot_ros.messages.headers import SECOND, stamp_of
-from mmmot_ros.messages.markers import MARKERS
+from mmmot_ros.messages.outputs.autoware import TRACKED_OBJECTS
+from mmmot_ros.messages.outputs.markers import MARKERS
 from mmmot_ros.messages.topics import CLOUD, DETECTIONS, IMAGE
 
 

@@ -11,9 +11,9 @@ from support.faults import by_frame, first, of_kind, without
 from support.scenes import car
 
 from mmmot_ros.geometry.poses import planar_pose
-from mmmot_ros.messages.autoware import TRACKED_OBJECTS
 from mmmot_ros.messages.headers import SECOND, stamp_of
-from mmmot_ros.messages.markers import MARKERS
+from mmmot_ros.messages.outputs.autoware import TRACKED_OBJECTS
+from mmmot_ros.messages.outputs.markers import MARKERS
 from mmmot_ros.messages.topics import CLOUD, DETECTIONS
 from mmmot_ros.nodes.messages import message_class
 from mmmot_ros.simulation.drive import transforms

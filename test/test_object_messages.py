@@ -12,14 +12,14 @@ from support.scenes import NOTHING, car, run, seen
 
 from mmmot_ros import MmmotError
 from mmmot_ros.drawing.pictures import map_view
-from mmmot_ros.messages.autoware import tracked_objects
 from mmmot_ros.messages.building import make
 from mmmot_ros.messages.definitions import typestore
 from mmmot_ros.messages.detections import read_detections
-from mmmot_ros.messages.markers import marker_array
-from mmmot_ros.messages.style import Trails
+from mmmot_ros.messages.outputs.autoware import tracked_objects
+from mmmot_ros.messages.outputs.markers import marker_array
+from mmmot_ros.messages.outputs.style import Trails
+from mmmot_ros.messages.outputs.vision import detection_array
 from mmmot_ros.messages.topics import DETECTIONS
-from mmmot_ros.messages.vision import detection_array
 
 HEADER = 10**9, "odom"
 

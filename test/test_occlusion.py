@@ -18,8 +18,8 @@ from mmmot_ros.geometry.poses import invert, planar_pose, pose_from, transform_p
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.simulation.screens import screened
 from mmmot_ros.simulation.sensors import lidar_directions
-from mmmot_ros.tracking.hindsight import Hindsight
-from mmmot_ros.tracking.rays import nearest_returns, survey
+from mmmot_ros.tracking.boxes.rays import nearest_returns, survey
+from mmmot_ros.tracking.offline.hindsight import Hindsight
 
 LIDAR = planar_pose(0, 0, 1.8, 0)
 BEAMS = lidar_directions(32, -15, 3, 900)

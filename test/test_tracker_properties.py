@@ -10,7 +10,7 @@ from mmmot_ros import Config, Detections, Tracker
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert, planar_pose
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.tracking.hindsight import Hindsight
+from mmmot_ros.tracking.offline.hindsight import Hindsight
 
 seeds = st.integers(0, 2**32 - 1)
 configs = st.sampled_from(

@@ -13,11 +13,11 @@ from mmmot_ros.datasets.labelled import labelled_cutouts
 from mmmot_ros.detection.network import DetectorNetworks
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import containing_box
-from mmmot_ros.training import detector
-from mmmot_ros.training.checkpoints import Checkpoint
-from mmmot_ros.training.detector import make_sampler
-from mmmot_ros.training.detector_loss import detector_losses
-from mmmot_ros.training.optimiser import Optimiser
+from mmmot_ros.training.detector import train as detector
+from mmmot_ros.training.detector.checkpoints import Checkpoint
+from mmmot_ros.training.detector.losses import detector_losses
+from mmmot_ros.training.detector.optimiser import Optimiser
+from mmmot_ros.training.detector.train import make_sampler
 
 
 def test_crops_keep_their_boxes_on_their_points_and_can_be_learned(drive):

@@ -23,9 +23,9 @@ from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.datasets.mot.sequences import find_challenge
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.fitting.examples import Example
-from mmmot_ros.fitting.films import Film, read_films
-from mmmot_ros.fitting.image_hiding import fit_hiding
-from mmmot_ros.fitting.images import fit_models
+from mmmot_ros.fitting.images.films import Film, read_films
+from mmmot_ros.fitting.images.hiding import fit_hiding
+from mmmot_ros.fitting.images.profile import fit_models
 from mmmot_ros.fitting.profile import fit_cameras, fit_classes, fit_judgement
 from mmmot_ros.tracking.observations import logit_of
 from mmmot_ros.tracking.profile import Network, Profile

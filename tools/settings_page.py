@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from mmmot_ros import Config
-from mmmot_ros.messages.published import PUBLISHED
+from mmmot_ros.messages.outputs.published import PUBLISHED
 from mmmot_ros.settings.live import LIVE
 
 HEAD = """# Settings and topics

@@ -98,9 +98,8 @@ class Association:
 
         followed, confidence = expected.rectangles.copy(), np.full(len(targets), np.nan)
         ready = np.array([target.tracked and target.model is not None for target in targets], bool)
-        chosen = np.flatnonzero(ready & (expected.cameras >= 0) & (table["confirmed"] > 0))[
-            :MAX_CROPS
-        ]
+        ready &= (expected.cameras >= 0) & (table["confirmed"] > 0)
+        chosen = np.flatnonzero(ready)[:MAX_CROPS]
         if method.tracker is not None and len(chosen):
             followed[chosen], confidence[chosen] = method.tracker.follow(
                 [targets[n] for n in chosen], sight, expected.at(chosen)

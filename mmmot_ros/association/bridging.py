@@ -6,7 +6,7 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.association.appearance import Onlooker, hidden_shares
 from mmmot_ros.association.method import Likeness, Moment
 from mmmot_ros.association.sight import Sight
-from mmmot_ros.geometry.projection import rectangle_ious
+from mmmot_ros.geometry.rectangles import rectangle_ious
 
 #: The scores of both kinds of box, which are too weak to start a track in an image.
 SURE_SCORE, RECOGNISED_SCORE = 0.2, 0.39

@@ -10,9 +10,9 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.association.appearance import MAX_CROPS, Looks
 from mmmot_ros.association.history import Crops, History
 from mmmot_ros.association.method import Likeness
-from mmmot_ros.geometry.projection import rectangle_ious
+from mmmot_ros.geometry.rectangles import rectangle_ious
 from mmmot_ros.objects import Tracks
-from mmmot_ros.tracking.image_states import track_rectangles
+from mmmot_ros.tracking.images.states import track_rectangles
 from mmmot_ros.tracking.tracker import Tracker
 
 _MEMORY, _MAX_LOST = 8.0, 128  # s; identities without a track

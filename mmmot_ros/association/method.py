@@ -9,7 +9,7 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.association.appearance import Looks
 from mmmot_ros.association.history import Crops, Target
 from mmmot_ros.association.sight import Places, Sight
-from mmmot_ros.geometry.projection import rectangle_ious
+from mmmot_ros.geometry.rectangles import rectangle_ious
 
 #: A search region is twice a box's size, so it has this margin on each side.
 SEARCH_MARGIN = 0.7

@@ -11,7 +11,7 @@ from mmmot_ros.fusion.regions import best_views, roi_align
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert, transform_points
 from mmmot_ros.objects import Detections, ImageDetections
-from mmmot_ros.tracking.image_states import track_rectangles
+from mmmot_ros.tracking.images.states import track_rectangles
 from mmmot_ros.tracking.records import VX, VY, YAW
 
 #: Solid objects never overlap, so on the ground each stands for a square that reaches this far.

@@ -8,7 +8,7 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.association.appearance import Looks, unit
 from mmmot_ros.association.history import Crops, Sighting
 from mmmot_ros.association.method import Method, Moment, SingleTracker
-from mmmot_ros.geometry.projection import rectangle_ious
+from mmmot_ros.geometry.rectangles import rectangle_ious
 
 _CROPS, _WINDOW = 3, 0.5  # K; seconds
 _DECAY, _EXPONENT, _MIN_QUALITY = 0.95, 2, 0.5

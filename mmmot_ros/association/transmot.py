@@ -11,7 +11,7 @@ from mmmot_ros.association.appearance import EMBEDDING, Looks, unit
 from mmmot_ros.association.history import Crops, Target
 from mmmot_ros.association.method import Method, Moment
 from mmmot_ros.association.transformer import NODE, STEPS, Graphs, GraphTransformer
-from mmmot_ros.geometry.projection import rectangle_ious
+from mmmot_ros.geometry.rectangles import rectangle_ious
 
 _MIN_SCORE, _MAX_NODES = 0.05, 96
 _ASSIGNED, _DUPLICATE = 0.5, 0.7
@@ -22,9 +22,8 @@ def nodes_of(looks: Looks, targets: Sequence[Target], frame: int) -> tuple[Array
     recent = np.flatnonzero([target.recent[-1].frame >= frame - STEPS for target in targets])
     scores = np.array([targets[n].recent[-1].score for n in recent.tolist()])
     rows = np.argsort(-looks.scores, kind="stable")[:_MAX_NODES]
-    return recent[np.argsort(-scores, kind="stable")][:_MAX_NODES], rows[
-        looks.scores[rows] >= _MIN_SCORE
-    ]
+    rows = rows[looks.scores[rows] >= _MIN_SCORE]
+    return recent[np.argsort(-scores, kind="stable")][:_MAX_NODES], rows
 
 
 def make_graphs(

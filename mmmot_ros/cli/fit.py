@@ -11,8 +11,8 @@ from mmmot_ros.datasets.dataset import Dataset
 from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.errors import InputError
 from mmmot_ros.fitting.examples import Example
-from mmmot_ros.fitting.films import read_films
-from mmmot_ros.fitting.images import fit_images
+from mmmot_ros.fitting.images.films import read_films
+from mmmot_ros.fitting.images.profile import fit_images
 from mmmot_ros.fitting.profile import fit_profile
 from mmmot_ros.pipeline import Pipeline
 

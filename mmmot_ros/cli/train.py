@@ -14,14 +14,17 @@ from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.datasets.mot.sequences import find_challenge
 from mmmot_ros.detection.detector import Detector
 from mmmot_ros.errors import ConfigError
-from mmmot_ros.geometry.viewing import Viewer
 from mmmot_ros.networks.device import Device
 from mmmot_ros.perception import Perception
-from mmmot_ros.training import appearance, association, detector, fusion
+from mmmot_ros.training.cues import appearance
+from mmmot_ros.training.cues import train as association
+from mmmot_ros.training.cues.lessons import Lesson, challenge_lesson, drive_lesson
+from mmmot_ros.training.detector import train as detector
+from mmmot_ros.training.detector.teacher import with_doubts
+from mmmot_ros.training.fusion import train as fusion
 from mmmot_ros.training.images import pretrained_images
-from mmmot_ros.training.lessons import Lesson, challenge_lesson, drive_lesson
 from mmmot_ros.training.pictures import Picture, challenge_pictures, pictures_of
-from mmmot_ros.training.teacher import with_doubts
+from mmmot_ros.viewing.viewer import Viewer
 
 
 class _Inputs:

@@ -18,8 +18,8 @@ from rosbags.interfaces import (
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from mmmot_ros.datasets.salvage import MCAP_MAGIC
-from mmmot_ros.messages.cdr import Serialised
 from mmmot_ros.messages.definitions import typestore
+from mmmot_ros.messages.outputs.cdr import Serialised
 from mmmot_ros.messages.topics import is_static
 
 _HEADER = 1

@@ -8,14 +8,14 @@ from mmmot_ros.datasets.bag_writing import bag_writer
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.messages.autoware import tracked_objects
 from mmmot_ros.messages.building import tf_message
 from mmmot_ros.messages.bundle import Bundle
 from mmmot_ros.messages.headers import SECOND, frame_of
-from mmmot_ros.messages.markers import marker_array
-from mmmot_ros.messages.style import Trails
+from mmmot_ros.messages.outputs.autoware import tracked_objects
+from mmmot_ros.messages.outputs.markers import marker_array
+from mmmot_ros.messages.outputs.style import Trails
+from mmmot_ros.messages.outputs.vision import detection_array, rectangle_array
 from mmmot_ros.messages.transforms import Joint
-from mmmot_ros.messages.vision import detection_array, rectangle_array
 from mmmot_ros.objects import Tracks
 
 TRACKS_TOPIC = "/mmmot/tracks"

@@ -8,7 +8,7 @@ from mmmot_ros.detection.cells import CELL, Cells, make_cells, view_boxes
 from mmmot_ros.detection.coding import apply_corrections, decode_boxes
 from mmmot_ros.detection.found import Found
 from mmmot_ros.detection.levelling import Ground, find_ground
-from mmmot_ros.detection.network import LABELS
+from mmmot_ros.detection.network import DETECTED
 from mmmot_ros.detection.stages import MAX_PEAKS, detector_stages, grid_side
 from mmmot_ros.geometry.boxes import footprint_contains, footprints_overlap
 from mmmot_ros.networks.device import Device
@@ -18,7 +18,7 @@ _PEAK_LOGIT = -2.4
 # A score's logit is these weights on the two stages' logits, plus an offset. They were chosen on
 # scans outside the detector's training: KITTI tracking 0000 and further simulated streets.
 _SCORE, _MIN_LOGIT = (1.3, 0.65, -2.2), -4.5
-_IS_VEHICLE = np.array([label in ("car", "truck", "bus") for label in LABELS])
+_IS_VEHICLE = np.array([label in ("car", "truck", "bus") for label in DETECTED])
 
 
 class Detector:
@@ -54,7 +54,7 @@ class Detector:
 
         candidates = np.flatnonzero((logits > _MIN_LOGIT) & (views.counts > 0))
         kept = _distinct(boxes, candidates[np.argsort(-logits[candidates], kind="stable")])
-        names = [LABELS[label] for label in labels[kept]]
+        names = [DETECTED[label] for label in labels[kept]]
         detections = Detections(
             ground.restore_boxes(boxes[kept]), 1 / (1 + np.exp(-logits[kept])), names
         )

@@ -9,7 +9,8 @@ from torch.nn import functional
 from mmmot_ros.detection.cells import BOX_FEATURES, BOX_POINTS, CELL_FEATURES, POINT_FEATURES
 from mmmot_ros.networks.weights import fill_strictly, read_weights
 
-LABELS = ("car", "truck", "bus", "pedestrian", "cyclist")
+#: The labels that the networks tell apart.
+DETECTED = ("car", "truck", "bus", "pedestrian", "cyclist")
 #: Vehicles share one heatmap, so that doubt between car and truck does not halve a score.
 GROUP_OF_LABEL = (0, 0, 0, 1, 2)
 GROUPS = 3
@@ -171,7 +172,7 @@ class RefiningNetwork(nn.Module):
         )
         self.body = nn.Sequential(_dense(128 + BOX_FEATURES, 192), _dense(192, 128))
         self.again = _SecondLook()
-        self.head = nn.Linear(128, 7 + 1 + 1 + len(LABELS))
+        self.head = nn.Linear(128, 7 + 1 + 1 + len(DETECTED))
         nn.init.zeros_(self.head.weight)
 
     def forward(self, points: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -13,7 +13,7 @@ from mmmot_ros.geometry.boxes import box_corners
 from mmmot_ros.geometry.poses import invert, transform_point
 from mmmot_ros.geometry.projection import project_boxes, project_edges
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.messages.style import ARROW_TIME, MIN_ARROW_SPEED, Trails, caption, colour_of
+from mmmot_ros.messages.outputs.style import ARROW_TIME, MIN_ARROW_SPEED, Trails, caption, colour_of
 from mmmot_ros.objects import Tracks
 from mmmot_ros.tracking.neighbours import sort_order
 

@@ -13,7 +13,7 @@ from mmmot_ros.datasets.mot.sequences import Clip
 from mmmot_ros.errors import InputError
 from mmmot_ros.evaluation.metrics import Comparison, Scores, score_sequences, sequence_data
 from mmmot_ros.evaluation.top_k import TopK
-from mmmot_ros.geometry.projection import rectangle_ious
+from mmmot_ros.geometry.rectangles import rectangle_ious
 
 _MIN_OVERLAP = 0.5
 

@@ -50,9 +50,8 @@ def fit_network(
             error.sum(0),
         )
         rate = _RATE * (1 - step / (_STEPS + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for part, gradient, (mean, square) in zip(
-            (first, second, bias), gradients, moments, strict=True
-        ):  # Adam
+        parts = zip((first, second, bias), gradients, moments, strict=True)
+        for part, gradient, (mean, square) in parts:  # Adam
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             part -= rate * mean / (np.sqrt(square) + 1e-8)

@@ -12,13 +12,8 @@ from mmmot_ros.datasets.labels import Truth
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert
-from mmmot_ros.geometry.projection import (
-    project_boxes,
-    project_objects,
-    rectangle_areas,
-    rectangle_ious,
-    rectangle_overlaps,
-)
+from mmmot_ros.geometry.projection import project_boxes, project_objects
+from mmmot_ros.geometry.rectangles import rectangle_areas, rectangle_ious, rectangle_overlaps
 from mmmot_ros.objects import Detections
 
 _MIN_IMAGE_HEIGHT = 25  # pixels; KITTI does not promise labels for anything smaller

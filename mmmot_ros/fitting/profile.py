@@ -13,15 +13,14 @@ from mmmot_ros.fitting.examples import Example
 from mmmot_ros.fitting.runs import Run, run_offline, run_tracker
 from mmmot_ros.fitting.statistics import MIN_MATCHES, fit_class
 from mmmot_ros.objects import our_label
-from mmmot_ros.tracking.profile import Network, Profile
-from mmmot_ros.tracking.records import (
+from mmmot_ros.tracking.inputs import (
     CAMERA_HINDSIGHT_INPUTS,
     CAMERA_INPUTS,
     HINDSIGHT_INPUTS,
     INPUTS,
-    VX,
-    X,
 )
+from mmmot_ros.tracking.profile import Network, Profile
+from mmmot_ros.tracking.records import VX, X
 
 _ROUNDS = 2  # existence sways matching, which changes what the model is asked
 _BALANCE = 0.25  # how far people are weighed up against the more common vehicles

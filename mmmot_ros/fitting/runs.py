@@ -7,17 +7,10 @@ import numpy as np
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.config import Config
 from mmmot_ros.fitting.examples import Boxes, Example
-from mmmot_ros.tracking.hindsight import Hindsight
+from mmmot_ros.tracking.inputs import CAMERA_HINDSIGHT_INPUTS, CAMERA_INPUTS
+from mmmot_ros.tracking.offline.hindsight import Hindsight
 from mmmot_ros.tracking.profile import Profile
-from mmmot_ros.tracking.records import (
-    CAMERA_HINDSIGHT_INPUTS,
-    CAMERA_INPUTS,
-    STATE,
-    VX,
-    YAW,
-    Update,
-    X,
-)
+from mmmot_ros.tracking.records import STATE, VX, YAW, Update, X
 from mmmot_ros.tracking.reporting import reportable
 from mmmot_ros.tracking.tracker import Tracker
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.frame import Camera
-from mmmot_ros.geometry.projection import project_boxes, rectangle_areas, rectangle_overlaps
+from mmmot_ros.geometry.projection import project_boxes
+from mmmot_ros.geometry.rectangles import rectangle_areas, rectangle_overlaps
 from mmmot_ros.objects import Detections
 
 CROP = 48  # pixels a side

@@ -99,22 +99,3 @@ def _outlines(ends: Array, size: tuple[float, float]) -> tuple[Array, Array]:
             rectangles[n, axis], rectangles[n, axis + 2] = start, stop
             shares[n] *= max(stop - start, 0.0) / (high - low)
     return rectangles, shares
-
-
-def rectangle_areas(rectangles: Array) -> Array:
-    """Return the areas of (..., 4) rectangles; 0 for inverted ones."""
-    return np.maximum(rectangles[..., 2:] - rectangles[..., :2], 0).prod(-1)
-
-
-def rectangle_overlaps(first: Array, second: Array) -> Array:
-    """Return the (N, M) areas that two sets of rectangles share."""
-    a, b = first[:, None], second[None]
-    shared = [np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])]
-    return rectangle_areas(np.concatenate(shared, axis=-1))
-
-
-def rectangle_ious(first: Array, second: Array) -> Array:
-    """Return the (N, M) intersections over unions of two sets of rectangles."""
-    shared = rectangle_overlaps(first, second)
-    union = rectangle_areas(first)[:, None] + rectangle_areas(second) - shared
-    return shared / np.maximum(union, 1e-9)

@@ -1,4 +1,6 @@
-"""Image rectangles, as left, top, right and bottom, one pair at a time for compiled code."""
+"""Image rectangles, as left, top, right and bottom."""
+
+import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 
@@ -21,3 +23,27 @@ def covered_share(a: Array, b: Array) -> float:
     """Return the share of `a` that lies in `b`."""
     shared = _shared(a, b)
     return shared / _shared(a, a) if shared > 0 else 0.0
+
+
+def rectangle_areas(rectangles: Array) -> Array:
+    """Return the areas of (..., 4) rectangles; 0 for inverted ones."""
+    return np.maximum(rectangles[..., 2:] - rectangles[..., :2], 0).prod(-1)
+
+
+def rectangle_overlaps(first: Array, second: Array) -> Array:
+    """Return the (N, M) areas that two sets of rectangles share."""
+    return _table(np.array(first, float, order="C"), np.array(second, float, order="C"), False)
+
+
+def rectangle_ious(first: Array, second: Array) -> Array:
+    """Return the (N, M) intersections over unions of two sets of rectangles."""
+    return _table(np.array(first, float, order="C"), np.array(second, float, order="C"), True)
+
+
+@compiled
+def _table(first: Array, second: Array, relative: bool) -> Array:
+    table = np.empty((len(first), len(second)))
+    for n in range(len(first)):
+        for m in range(len(second)):
+            table[n, m] = overlap(first[n], second[m]) if relative else _shared(first[n], second[m])
+    return table

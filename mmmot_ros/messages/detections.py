@@ -9,7 +9,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
 from mmmot_ros.geometry.poses import transform_points
-from mmmot_ros.messages.autoware import AUTOWARE_LABELS
+from mmmot_ros.messages.outputs.autoware import AUTOWARE_LABELS
 from mmmot_ros.objects import (
     BOX_FAULTS,
     MAX_DETECTIONS,

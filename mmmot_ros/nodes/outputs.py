@@ -14,15 +14,15 @@ from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.messages.autoware import tracked_objects
 from mmmot_ros.messages.bundle import Bundle
 from mmmot_ros.messages.headers import SECOND, frame_of
-from mmmot_ros.messages.markers import marker_array, no_markers
-from mmmot_ros.messages.prediction import MAX_PREDICTION, later_to_output, predicted
-from mmmot_ros.messages.published import PUBLISHED
-from mmmot_ros.messages.style import Trails
+from mmmot_ros.messages.outputs.autoware import tracked_objects
+from mmmot_ros.messages.outputs.markers import marker_array, no_markers
+from mmmot_ros.messages.outputs.prediction import MAX_PREDICTION, later_to_output, predicted
+from mmmot_ros.messages.outputs.published import PUBLISHED
+from mmmot_ros.messages.outputs.style import Trails
+from mmmot_ros.messages.outputs.vision import detection_array, rectangle_array
 from mmmot_ros.messages.topics import CLOUD, IMAGE
-from mmmot_ros.messages.vision import detection_array, rectangle_array
 from mmmot_ros.nodes.messages import message_class
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.tracker import Tracker

@@ -5,19 +5,8 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, Record, compiled
-from mmmot_ros.tracking.records import (
-    EVIDENCE,
-    HEIGHT,
-    INPUTS,
-    UNSEEN_LOGIT,
-    UNTESTED,
-    VEHICLE,
-    VX,
-    VY,
-    X,
-    Y,
-    Z,
-)
+from mmmot_ros.tracking.inputs import EVIDENCE, INPUTS
+from mmmot_ros.tracking.records import HEIGHT, UNSEEN_LOGIT, UNTESTED, VEHICLE, VX, VY, X, Y, Z
 
 _RECENT = 0.35  # the weight of the latest frame in the `recent` averages
 _LAST_SECONDS = 0.7

@@ -13,20 +13,20 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.errors import ModelError
 from mmmot_ros.files import SHIPPED, replacing
 from mmmot_ros.tracking.existence import evaluate_rows
-from mmmot_ros.tracking.image_records import (
+from mmmot_ros.tracking.images.records import (
     IMAGE_INPUTS,
     LURKING_INPUTS,
     NOISE,
     PAIR_INPUTS,
     PLACE_INPUTS,
 )
-from mmmot_ros.tracking.records import (
+from mmmot_ros.tracking.inputs import (
     CAMERA_HINDSIGHT_INPUTS,
     CAMERA_INPUTS,
-    CLASS,
     HINDSIGHT_INPUTS,
     INPUTS,
 )
+from mmmot_ros.tracking.records import CLASS
 
 FORMAT_VERSION = 3  # 2 lacks `image_places` and some inputs, and 1 all optional parts
 CLASS_FIELDS = {name: CLASS[name].shape for name in (CLASS.names or ())[:-2]}

@@ -5,89 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.tracking.inputs import CAMERA_INPUTS, INPUTS
 
 #: The state is the box, then its velocity and yaw rate. A detector observes the first 7 or 9.
 X, Y, Z, LENGTH, WIDTH, HEIGHT, YAW, VX, VY, VZ, TURN = range(11)
 STATE, OBSERVED = 11, 9
-
-#: What an existence model may look at in any space; `existence.describe_evidence` computes them.
-EVIDENCE = (
-    "logit",
-    "mean_logit",
-    "best_logit",
-    "recent_logit",
-    "log_hits",
-    "hit_rate",
-    "recent_hits",
-    "missed",
-    "time_unseen",
-    "last_gap",
-    "surprise",
-    "recent_surprise",
-)
-#: What that of 3D boxes may look at; `existence.describe` computes them in this order.
-INPUTS = (
-    *EVIDENCE,
-    "label_share",
-    "vehicle",
-    "log_speed",
-    "log_spread",
-    "log_range",
-    "bottom",
-    "company",
-)
-
-#: What the model of tracks in a camera's view may look at; see `sightings.weigh_sightings`.
-CAMERA_INPUTS = (
-    *INPUTS,
-    "lidar",
-    "measured",
-    "sighted",
-    "overlap",
-    "camera_logit",
-    "mean_camera_logit",
-    "recent_sightings",
-    "recent_overlap",
-    "sighting_rate",
-    "log_sightings",
-    "time_lost",
-    "log_size",
-    "share",
-    "cover",
-    "agreement",
-)
-
-#: What the offline model may look at; `hindsight` computes them.
-HINDSIGHT_INPUTS = (
-    "missed",
-    "log_gap",
-    "nearby_logit",
-    "nearby_hits",
-    "mean_logit",
-    "best_logit",
-    "log_hits",
-    "hit_rate",
-    "mean_trust",
-    "best_trust",
-    "nearby_trust",
-    "time_from_start",
-    "time_to_end",
-    "vehicle",
-    "log_range",
-)
-
-#: What the offline model of tracks in a camera's view may look at.
-CAMERA_HINDSIGHT_INPUTS = (
-    *HINDSIGHT_INPUTS,
-    "trust",
-    "sighted",
-    "overlap",
-    "nearby_sightings",
-    "sighting_rate",
-    "log_sightings",
-    "share",
-    "cover",
-)
 
 #: One class's part of a profile (see docs/own-detector.md), and two values that follow from it.
 CLASS = np.dtype(

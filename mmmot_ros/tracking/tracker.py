@@ -11,11 +11,11 @@ from mmmot_ros.config import Config
 from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Camera, is_jump
 from mmmot_ros.objects import Detections, ImageDetections, Tracks
-from mmmot_ros.tracking.box_space import BoxSpace
+from mmmot_ros.tracking.boxes.space import BoxSpace
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.cues import Cues, apply_cues
 from mmmot_ros.tracking.existence import believe
-from mmmot_ros.tracking.image_space import ImageSpace
+from mmmot_ros.tracking.images.space import ImageSpace
 from mmmot_ros.tracking.lifecycle import copy_tracks, take_matches
 from mmmot_ros.tracking.matching import match_greedily, match_optimally
 from mmmot_ros.tracking.profile import Profile

@@ -8,7 +8,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.fusion.regions import roi_align, widened
-from mmmot_ros.geometry.projection import rectangle_areas, rectangle_overlaps
+from mmmot_ros.geometry.rectangles import rectangle_areas, rectangle_overlaps
 from mmmot_ros.training.pictures import Picture
 
 _BACKGROUND_TRIES, _LONE_TRIES = 12, 150  # in each image of a drive, and in a drive's first

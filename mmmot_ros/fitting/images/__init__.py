@@ -1,0 +1,1 @@
+"""Fitting the part of a profile that tracks in images."""

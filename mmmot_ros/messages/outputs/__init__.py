@@ -1,0 +1,1 @@
+"""Tracks as ROS messages, and how they look."""

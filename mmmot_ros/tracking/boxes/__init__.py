@@ -1,0 +1,1 @@
+"""The state model of 3D boxes."""

@@ -1,0 +1,1 @@
+"""A camera detector's boxes, as witnesses of 3D tracks."""

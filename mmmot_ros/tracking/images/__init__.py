@@ -1,0 +1,1 @@
+"""The state model of boxes in an image."""

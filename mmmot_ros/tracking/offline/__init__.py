@@ -1,0 +1,1 @@
+"""Tracks as they look with hindsight."""
