@@ -42,7 +42,8 @@ def recordings(out: Path) -> None:
 
 def kitti(out: Path, runs: Runs) -> None:
     """Print the official scores, each with a profile that was fitted on the other group."""
-    root, profile = data_folder() / "kitti_tracking", out / "profile.yaml"
+    root = data_folder() / "kitti_tracking"
+    profile = out / "profile.yaml"
     header(
         "Detector",
         "Scored on",

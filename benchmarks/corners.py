@@ -58,7 +58,9 @@ def car_park(real: Frame, count: int, boxes: bool, rectangles: bool) -> list[Fra
     cars = np.hstack([cars, np.tile([4.2, 1.8, 1.5, 0], (count, 1))])
     seen, shares = project_boxes(real.cameras[0], cars)
     seen = seen[shares > 0.5]
-    rng, scores, labels = np.random.default_rng(0), np.full(len(seen), 0.9), ["car"] * len(seen)
+    rng = np.random.default_rng(0)
+    scores = np.full(len(seen), 0.9)
+    labels = ["car"] * len(seen)
 
     def cameras() -> tuple[Camera, ...]:  # boxes that never change would count as frozen
         found = ImageDetections(seen + rng.normal(0, 0.1, seen.shape), scores, labels)

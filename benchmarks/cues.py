@@ -114,7 +114,8 @@ def crowd(frame: Frame, people: int) -> Frame:
 def main(arguments: list[str]) -> None:
     """Print the tables."""
     keep_freed_memory()
-    root, ablations = data_folder() / "MOT17", [own for own in arguments if "=" in own]
+    root = data_folder() / "MOT17"
+    ablations = [own for own in arguments if "=" in own]
     parts = arguments or ("images", "recordings", "speed")
     header("Data", "Association", "HOTA", "IDF1", "Switches", "ms a frame")
     variants = pipelines(ablations)

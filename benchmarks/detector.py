@@ -23,7 +23,8 @@ from mmmot_ros.messages.problems import Problems
 def baseline() -> float:
     """Return the milliseconds of PointPillars' KITTI backbone alone, for the front view."""
     backbone = PointPillars().backbone_2d.eval().to(memory_format=torch.channels_last)
-    canvas, times = torch.rand(1, 64, 496, 432).to(memory_format=torch.channels_last), []
+    canvas = torch.rand(1, 64, 496, 432).to(memory_format=torch.channels_last)
+    times = []
     for _ in range(12):
         start = time.perf_counter()
         backbone(canvas)
@@ -57,7 +58,8 @@ def main() -> None:
             labelled_drives(data_folder() / "recordings/kitti_0001", None, config, Problems(print))
         )
     )
-    frames, rng = [frame for frame, _ in drive], np.random.default_rng(0)
+    frames = [frame for frame, _ in drive]
+    rng = np.random.default_rng(0)
 
     header("Points", "ms a frame", "Peak memory so far, MB")
     for count in (30_000, 300_000, 3_000_000):

@@ -20,8 +20,10 @@ POINTS, FRAMES = 120_000, 60
 
 def frames() -> list[Frame]:
     """Return made-up frames with as many points and pixels as KITTI's."""
-    rng, (small, _) = np.random.default_rng(0), practice_frames(with_boxes=False)
-    (camera,), result = small.cameras, []
+    rng = np.random.default_rng(0)
+    small, _ = practice_frames(with_boxes=False)
+    (camera,) = small.cameras
+    result = []
     matrix = camera.calibration.matrix * [[2], [2], [1]]
     calibration = replace(camera.calibration, matrix=matrix, width=1280, height=480)
     for number in range(FRAMES):
@@ -38,7 +40,8 @@ def main(device: str) -> None:
     header("Path", "ms a frame", "Times faster")
     inputs, medians = frames(), []
     for eager in (True, False):
-        pipeline, times = Pipeline(Config(device=device, eager=eager)), []
+        pipeline = Pipeline(Config(device=device, eager=eager))
+        times = []
         for frame in inputs:
             start = time.perf_counter()
             pipeline.process(frame)

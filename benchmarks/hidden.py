@@ -37,8 +37,10 @@ def drives() -> Iterator[tuple[str, float, list[Labelled]]]:
             data_folder() / "recordings" / name / "bag", CONFIG, Problems(print)
         )
         (sequence,) = recording.lengths
-        steps, labels = list(recording.steps(sequence)), recording.truths(sequence)
-        frames, truths = [step.frame for step in steps], [labels[step.number] for step in steps]
+        steps = list(recording.steps(sequence))
+        labels = recording.truths(sequence)
+        frames = [step.frame for step in steps]
+        truths = [labels[step.number] for step in steps]
         yield name, view, [list(zip(frames, truths, strict=True))]
         screened = (with_screens(frames, np.random.default_rng(seed), view) for seed in SEEDS[:2])
         yield f"{name}, screened", view, [list(zip(own, truths, strict=True)) for own in screened]
@@ -90,7 +92,11 @@ def main() -> None:
             ]
             for drive in own
         ]
-        detecting, f1, hota, seconds, kept = time.perf_counter() - start, {}, {}, {}, (0, 0)
+        detecting = time.perf_counter() - start
+        f1 = {}
+        hota = {}
+        seconds = {}
+        kept = (0, 0)
         for forecasts in ("", "all", "confirmed"):
             config = CONFIG.updated({"occlusion": not forecasts})
             runs, times = zip(

@@ -66,7 +66,8 @@ def speed() -> None:
     def seconds(ours: bool) -> float:
         total = 0.0
         for frames in films:
-            tracker, start = Tracker() if ours else ByteTrackTracker(), time.process_time()
+            tracker = Tracker() if ours else ByteTrackTracker()
+            start = time.process_time()
             for frame in frames:
                 found = frame.cameras[0].detections
                 if ours:

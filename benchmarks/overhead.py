@@ -31,10 +31,12 @@ def car_park() -> Array:
     """Return the points of the scene."""
     recording = Recording(data_folder() / "recordings/argoverse", Config(), Problems(print))
     (name,) = recording.lengths
-    points, truth = next(recording.steps(name)).frame.points, recording.truths(name)[0]
+    points = next(recording.steps(name)).frame.points
+    truth = recording.truths(name)[0]
     owners = containing_box(points, truth.boxes, 0.1)
     best = np.bincount(owners[(owners >= 0) & (truth.labels[owners] == "car")]).argmax()
-    car, centre = points[owners == best][::4], truth.boxes[best, :2]
+    car = points[owners == best][::4]
+    centre = truth.boxes[best, :2]
     copies = [points[(owners < 0) & (points[:, 2] < 0)]]
     for radius in (12, 20, 28, 36, 44):
         shifted = car + np.append(centre * (radius / np.hypot(*centre) - 1), 0)
@@ -56,7 +58,9 @@ def bare(points: Array) -> float:
 
 def live(points: Array) -> tuple[dict[str, float], int]:
     """Return the node's own median milliseconds by stage, and its number of tracks."""
-    node, tracker, heard = rclpy.create_node("overhead"), Program("tracker", "threads:=1"), {}
+    node = rclpy.create_node("overhead")
+    tracker = Program("tracker", "threads:=1")
+    heard = {}
     for topic, kind, raw in (
         ("/mmmot/tracks", DETECTIONS, True),
         ("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", False),
@@ -82,6 +86,7 @@ if __name__ == "__main__":
     rclpy.init()
     scene = car_park()
     (stages, tracks), alone = live(scene), bare(scene)
-    inside, whole = stages["detect"] + stages["track"], stages["arrival to output"]
+    inside = stages["detect"] + stages["track"]
+    whole = stages["arrival to output"]
     header("Points", "Tracks", "Bare pipeline, ms", "In the node", "Arrival to tracks", "Added, %")
     row(len(scene), tracks, alone, inside, whole, f"{100 * (whole / alone - 1):.0f}")

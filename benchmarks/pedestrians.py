@@ -27,7 +27,8 @@ def main(model: str) -> None:
         people = truth.boxes[truth.labels == "pedestrian"]
         points = count_points(frame.points, people)
         scored = (points >= MIN_POINTS) & (np.hypot(*people[:, :2].T) <= RANGE)
-        found, free = pipeline.detect(frame)[0], np.ones(len(people), bool)
+        found = pipeline.detect(frame)[0]
+        free = np.ones(len(people), bool)
         wanted += scored.sum()
         for n in np.argsort(-found.scores):
             if found.labels[n] == "pedestrian" and np.hypot(*found.boxes[n, :2]) <= RANGE:

@@ -43,9 +43,13 @@ def soak(minutes: float, rate: float) -> None:
     """Print the account of one run."""
     problems, rng = Problems(print), np.random.default_rng(0)
     bag = Bag(data_folder() / "recordings/argoverse/bag", problems)
-    records, (lead,) = list(bag_messages(bag, bag.types, problems)), of_type(bag.types, CLOUD)
+    records = list(bag_messages(bag, bag.types, problems))
+    (lead,) = of_type(bag.types, CLOUD)
     camera = [topic for topic in bag.types if "camera" in topic]
-    node, tracker, counts, sizes = rclpy.create_node("soak"), Program("tracker"), Counter(), []
+    node = rclpy.create_node("soak")
+    tracker = Program("tracker")
+    counts = Counter()
+    sizes = []
     for name, kind in OUTPUTS.items():
         count = lambda _, name=name: counts.update([name])  # noqa: E731
         node.create_subscription(message_class(kind), f"/mmmot/{name}", count, 50, raw=True)

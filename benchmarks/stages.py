@@ -36,11 +36,9 @@ def measure(bag: Path, pipeline: Pipeline) -> dict[str, float]:
 
     problems, results = Problems(lambda _: None), []
     recording = Recording(bag, pipeline.config, problems)
-    steps, detector, fusion = (
-        recording.steps(""),
-        pipeline.perception.finder.builtin,
-        pipeline.perception.fusion,
-    )
+    steps = recording.steps("")
+    detector = pipeline.perception.finder.builtin
+    fusion = pipeline.perception.fusion
     pipeline.restart()
     while step := timed("Read, decode and, without poses, estimate motion", next, steps, None):
         frame = step.frame

@@ -106,10 +106,8 @@ def main() -> None:
     header("Input", "Boxes a frame", "Ours, ms", "pure-ab-3d-mot, ms", "Ratio")
     for name, sequences in inputs.items():
         boxes = round(np.mean([len(frame[0]) for frames in sequences for frame in frames]))
-        own, theirs = (
-            per_frame(ours, sequences, 5),
-            per_frame(peer, sequences, 1) if boxes < 150 else None,
-        )
+        own = per_frame(ours, sequences, 5)
+        theirs = per_frame(peer, sequences, 1) if boxes < 150 else None
         row(name, boxes, own, theirs or "", f"{theirs / own:.0f}" if theirs else "")
 
 

@@ -99,7 +99,8 @@ def _drop_torn_frames(folder: Path) -> None:
             end, start, number = 0, 0, b""
             for line in file:
                 if line.endswith(b"\n") and line.replace(b",", b" ").split()[:1] != [number]:
-                    start, number = end, b"".join(line.replace(b",", b" ").split()[:1])
+                    start = end
+                    number = b"".join(line.replace(b",", b" ").split()[:1])
                 end += len(line)
             file.truncate(start if number.isdigit() else end)
 

@@ -42,7 +42,8 @@ class Perception:
         from mmmot_ros.fusion.fusion import Fusion
         from mmmot_ros.fusion.model import FusionModel
 
-        model, advice = FusionModel.load(config.fusion_model), "run `mmmot train fusion`"
+        model = FusionModel.load(config.fusion_model)
+        advice = "run `mmmot train fusion`"
         if self.finder.offers(model.detector):
             self._features = model.detector
         elif config.fusion_model:
@@ -71,7 +72,8 @@ class Perception:
             velocities = self._latest and guess_velocities(detections, frame, *self._latest)
             detections = fusion.fuse(found, frame, velocities)
         if frame.detections is None and (config.obstacles or self.finder.is_cluster):
-            known, mount = detections.boxes[detections.scores > _LIKELY], np.asarray(frame.mount)
+            known = detections.boxes[detections.scores > _LIKELY]
+            mount = np.asarray(frame.mount)
             detections += find_obstacles(frame.coordinates(), mount, config.detection_range, known)
         return detections, fusion.cues if fusion and config.learned_distance else None
 

@@ -20,6 +20,7 @@ from mmmot_ros.tracking.images.places import place_chances
 from mmmot_ros.tracking.images.records import LURKING_INPUTS, PLACE_INPUTS
 from mmmot_ros.tracking.offline.hindsight import Hindsight
 from mmmot_ros.tracking.profile import Profile
+from mmmot_ros.viewing.depth import depth_model
 from mmmot_ros.viewing.viewer import Viewer
 
 PAPER = Config.load(Path(__file__).parents[1] / "config/khurana2021.yaml")
@@ -190,10 +191,11 @@ def test_a_depth_model_is_a_function_or_an_onnx_file(tmp_path):
     image = np.full((480, 640, 3), 150, np.uint8)
     image[:, 320:] = 250
     for name in (str(tmp_path / "depth.onnx"), "test_images:near_on_the_right"):
-        depth = Viewer(False, name).complete(Camera.uncalibrated(640, 480, image=image)).depth
+        viewer = Viewer(False, depth_model(Config(depth_model=name)))
+        depth = viewer.complete(Camera.uncalibrated(640, 480, image=image)).depth
         assert depth[5, 0] > 2 * depth[5, -1] > 0
     for name, cause in (
-        ("absent.onnx", "cannot load the depth model"),
+        ("absent.onnx", "cannot load absent.onnx"),
         ("midas", "module:function"),
     ):
         with pytest.raises(MmmotError, match=cause):

@@ -74,11 +74,9 @@ def starting_profile(general: Profile) -> Profile:
             "spread": (1, 1),
         }
         classes[label] = {name: np.array(values, float) for name, values in entry.items()}
-    limits, weights, output = (
-        np.array([[-9.0, 9.0]]),
-        np.array([[1.0], [9.0]]),
-        np.array([1.0, -9.0]),
-    )
+    limits = np.array([[-9.0, 9.0]])
+    weights = np.array([[1.0], [9.0]])
+    output = np.array([1.0, -9.0])
     believing = Network(("mean_logit",), limits, weights, output)
     return replace(
         general,
@@ -152,10 +150,8 @@ def unfamiliar(film: Film) -> Film:
     for n, (found, truth) in enumerate(zip(film.detections, film.truths, strict=True)):
         boxes, scores = found.boxes.copy(), found.scores.copy()
         for row in np.flatnonzero(film.matches[n] >= 0):
-            person, hidden = (
-                truth.ids[film.matches[n][row]],
-                1 - truth.visibility[film.matches[n][row]],
-            )
+            person = truth.ids[film.matches[n][row]]
+            hidden = 1 - truth.visibility[film.matches[n][row]]
             earlier = wander.get(person, rng.normal(size=5))
             noise = wander[person] = 0.9 * earlier + 0.44 * rng.normal(size=5)
             sides = np.tile(boxes[row, 2:] - boxes[row, :2], 2) * (1, 0.5, 1, 0.7)
@@ -168,7 +164,9 @@ def unfamiliar(film: Film) -> Film:
 
 def training_films(data: Path) -> list[Film]:
     """Return the first halves of MOT17, with several detectors and rates."""
-    root, config, films = data / "MOT17", CONFIG.updated({"images": "none"}), []
+    root = data / "MOT17"
+    config = CONFIG.updated({"images": "none"})
+    films = []
     clips = find_challenge(root, None, "first")
     sharp, plain = (
         read_films(

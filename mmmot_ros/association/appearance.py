@@ -81,7 +81,8 @@ class Looks(NamedTuple):
 
 def hidden_shares(places: Places, scores: Array) -> Array:
     """Return how much of each box the likely boxes in front hide. They stand lower in the image."""
-    shares, bottoms = np.zeros(len(scores)), places.rectangles[:, 3]
+    shares = np.zeros(len(scores))
+    bottoms = places.rectangles[:, 3]
     for camera in np.unique(places.cameras):
         own = places.cameras == camera
         hiding = own & (scores > _LIKELY)
@@ -106,7 +107,8 @@ class Onlooker:
 
     def restart(self) -> None:
         """Forget the scene."""
-        self._sum, self._count = np.zeros(sum(_WIDTHS), np.float32), 0.0
+        self._sum = np.zeros(sum(_WIDTHS), np.float32)
+        self._count = 0.0
         self._stamp = -math.inf
 
     def __call__(self, sight: Sight, boxes: Array, scores: Array) -> Looks:
@@ -122,7 +124,8 @@ class Onlooker:
             own = places.at(rows)
             crops = sight.crops(own, widened(own.rectangles), SIZE)
             maps[rows], learned, logits = (part[: len(rows)] for part in self._run(crops))
-            shown[rows], qualities[rows] = True, torch.from_numpy(logits).sigmoid().numpy()
+            shown[rows] = True
+            qualities[rows] = torch.from_numpy(logits).sigmoid().numpy()
             qualities[rows] *= 1 - hidden_shares(own, scores[rows])
             if self.relative and sight.in_image:
                 stripes = unit(_stripes(torch.from_numpy(maps[rows])).numpy())
@@ -132,7 +135,8 @@ class Onlooker:
         return looks
 
     def _against_scene(self, parts: Array, clear: Array, stamp: float) -> Array:
-        kept, self._stamp = math.exp(-abs(stamp - self._stamp) / _SCENE_MEMORY), stamp
+        kept = math.exp(-abs(stamp - self._stamp) / _SCENE_MEMORY)
+        self._stamp = stamp
         self._sum = kept * self._sum + parts[clear].sum(0)
         self._count = kept * self._count + int(clear.sum()) + _NOBODY * (kept < 1)
         offsets = np.hsplit(parts - self._sum / self._count, np.cumsum(_WIDTHS[:-1]))

@@ -81,22 +81,23 @@ class Association:
         """Prepare for an update. Returns the detections, and missed tracks' boxes."""
         if max(len(detections), len(tracker.table)) > MAX_OBJECTS:
             raise InputError(f"this association takes at most {MAX_OBJECTS} objects in a frame")
-        sight, method, dt = Sight(frame), self.method, frame.stamp - self._stamp
+        sight = Sight(frame)
+        method = self.method
+        dt = frame.stamp - self._stamp
         same_space = sight.in_image == (tracker.space is tracker.images)
         if is_jump(dt, tracker.config.memory) or not same_space:
             self.reset()
         table = tracker.table[np.isin(tracker.table["id"], list(self._history)) & (dt > 0)]
         targets = [self._history[identity] for identity in table["id"]]
         boxes = sight.expected(table, dt if len(table) else 0.0)
-        expected, looks = (
-            sight.of_boxes(boxes),
-            self.onlooker(sight, detections.boxes, detections.scores),
-        )
+        expected = sight.of_boxes(boxes)
+        looks = self.onlooker(sight, detections.boxes, detections.scores)
         if self._journal is not None:
             clear = looks.embeddings * looks.clear()[:, None]
             self._journal.append((frame.stamp, clear.astype(np.float16)))
 
-        followed, confidence = expected.rectangles.copy(), np.full(len(targets), np.nan)
+        followed = expected.rectangles.copy()
+        confidence = np.full(len(targets), np.nan)
         ready = np.array([target.tracked and target.model is not None for target in targets], bool)
         ready &= (expected.cameras >= 0) & (table["confirmed"] > 0)
         chosen = np.flatnonzero(ready)[:MAX_CROPS]
@@ -107,16 +108,21 @@ class Association:
         moment = Moment(
             self._history.frame, sight.in_image, looks, targets, expected, followed, confidence
         )
-        self._moment, self._sight, self._ids = moment, sight, table["id"]
+        self._moment = moment
+        self._sight = sight
+        self._ids = table["id"]
 
-        bridged, score = np.zeros(0, np.int64), bridging.RECOGNISED_SCORE
+        bridged = np.zeros(0, np.int64)
+        score = bridging.RECOGNISED_SCORE
         if tracker.config.bridging:
-            bridged, score = bridging.sure_targets(moment, method.bridging), bridging.SURE_SCORE
+            bridged = bridging.sure_targets(moment, method.bridging)
+            score = bridging.SURE_SCORE
         elif method.carries and sight.in_image and self._scale is not None:
             bridged = bridging.recognised_targets(
                 moment, method.bridging, table, sight, self.onlooker, self._likeness
             )
-        self._bridged, self._recognised = table["id"][bridged], not tracker.config.bridging
+        self._bridged = table["id"][bridged]
+        self._recognised = not tracker.config.bridging
         return extended(
             detections,
             sight.followed(boxes[bridged], expected.at(bridged), followed[bridged]),
@@ -158,7 +164,8 @@ class Association:
         for identity in carried:
             self._history[identity].tracked = True
         self._history.add(found, found.values(), moment.looks)
-        self._stamp, shown = moment.looks.stamp, np.append(moment.looks.shown, False)[rows]
+        self._stamp = moment.looks.stamp
+        shown = np.append(moment.looks.shown, False)[rows]
         if tracker is not None and shown.any():
             targets = [self._history[identity] for identity in ids[shown]]
             tracker.learn(targets, self._sight, moment.looks.places.at(rows[shown]))

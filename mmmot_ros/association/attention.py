@@ -28,7 +28,8 @@ class SpatialAttention(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Return x^c and both attended features, for (..., CHANNELS, ROWS, COLUMNS) maps."""
         a, b = (functional.normalize(self.adapt(x.flatten(-2).mT), dim=-1) for x in (first, second))
-        similarity, theta = a @ b.mT, self.theta * _SHARPNESS * attending
+        similarity = a @ b.mT
+        theta = self.theta * _SHARPNESS * attending
         a, b = (
             functional.normalize(((own @ theta).softmax(-1)[..., None] * x).sum(-2), dim=-1)
             * _SHARPNESS

@@ -29,10 +29,8 @@ class Dman(Method):
     def describe(self, moment: Moment, targets: Array, rows: Array) -> Array:
         """Return the filter's overlap and peak, and the networks' similarity where it is needed."""
         looks, unseen = moment.looks, moment.unseen()[targets]
-        overlaps, peaks = (
-            moment.overlaps()[targets, rows],
-            np.nan_to_num(moment.confidence[targets], nan=-1),
-        )
+        overlaps = moment.overlaps()[targets, rows]
+        peaks = np.nan_to_num(moment.confidence[targets], nan=-1)
         # A target is also asked about where its filter points at no detection, or at several.
         supported = overlaps > _SUPPORT
         sure = np.bincount(targets, supported)[targets] == 1

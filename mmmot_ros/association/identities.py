@@ -78,8 +78,11 @@ class Identities:
         self, tracker: Tracker, reported: Array, looks: Looks, history: History, warp: Array | None
     ) -> None:
         """Take in the frame that the tracker and the history have just seen."""
-        table, dt, self._stamp = tracker.table, min(looks.stamp - self._stamp, 1.0), looks.stamp
-        tracks, boxes = self._advance(table, warp), track_rectangles(table)
+        table = tracker.table
+        dt = min(looks.stamp - self._stamp, 1.0)
+        self._stamp = looks.stamp
+        tracks = self._advance(table, warp)
+        boxes = track_rectangles(table)
         rows = np.where(table["row"] < len(looks.scores), table["row"], -1)
         clear = np.append(looks.clear(), False)[rows]
         for track, in_clear in zip(tracks, clear.tolist(), strict=True):
@@ -99,15 +102,18 @@ class Identities:
             own, box = track.identity, boxes[track.index]
             if own is not None and (track.settled or track in recognised):
                 own.crops.offer(history[identity].recent[-1])
-                own.centre, own.height = (box[:2] + box[2:]) / 2, box[3] - box[1]
-                own.stamp, own.velocity = looks.stamp, table["cruise"][track.index].copy()
+                own.centre = (box[:2] + box[2:]) / 2
+                own.height = box[3] - box[1]
+                own.stamp = looks.stamp
+                own.velocity = table["cruise"][track.index].copy()
                 own.label = table["label"][track.index]
 
     def named(self, tracks: Tracks) -> Tracks:
         """Return the tracks that have identities, under those and in their order."""
         given = {n: own.identity.number for n, own in self._tracks.items() if own.identity}
         ids = np.array([given.get(number, -1) for number in tracks.ids.tolist()], np.int64)
-        kept, tracks = np.argsort(ids)[(ids < 0).sum() :], replace(tracks, ids=ids)
+        kept = np.argsort(ids)[(ids < 0).sum() :]
+        tracks = replace(tracks, ids=ids)
         columns = (getattr(tracks, column.name) for column in fields(tracks))
         return Tracks(*(None if column is None else column[kept] for column in columns))  # type: ignore[arg-type]
 
@@ -126,7 +132,8 @@ class Identities:
             warp = np.asarray(warp)
             zoom = math.sqrt(np.linalg.det(warp[:, :2]))
             for own in self._known:
-                own.centre, own.height = warp[:, :2] @ own.centre + warp[:, 2], own.height * zoom
+                own.centre = warp[:, :2] @ own.centre + warp[:, 2]
+                own.height = own.height * zoom
         return list(self._tracks.values())
 
     def _recognise(
@@ -160,7 +167,8 @@ class Identities:
             for n, k in np.transpose(linear_sum_assignment(-gains)).tolist():
                 if gains[n, k] > 0 and asked[n].identity is not free[k]:
                     asked[n].become(free[k])
-        hopes, recognised = (odds + _UNSEEN * (1 - trust)).max(1, initial=-np.inf), set()
+        hopes = (odds + _UNSEEN * (1 - trust)).max(1, initial=-np.inf)
+        recognised = set()
         for n, track in enumerate(asked):
             if track.identity is not None:
                 k = free.index(track.identity)
@@ -189,7 +197,9 @@ class Identities:
         trust *= looks.shown[rows, None] & [own.crops[-1].embedding.any() for own in free]
         first, second = np.nonzero((odds > _FAR) & (trust > 0))
         kept = np.argsort(-odds[first, second], kind="stable")[:MAX_CROPS]
-        first, second, alike = first[kept], second[kept], np.zeros(odds.shape)
+        first = first[kept]
+        second = second[kept]
+        alike = np.zeros(odds.shape)
         if len(kept):
             used, which = np.unique(second, return_inverse=True)
             crops = [free[k].crops for k in used]

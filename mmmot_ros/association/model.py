@@ -58,7 +58,8 @@ class AssociationModel:
     def load(cls, name: str | Path) -> "AssociationModel":
         """Read a model."""
         path, _, notes, tensors = read_weights("association", name)
-        model, complaint = cls(), f"{path} does not fit the association"
+        model = cls()
+        complaint = f"{path} does not fit the association"
         version = notes.get("association_version", "1")
         if version == "1":
             name, temporal = "networks.attention.temporal", model.networks.attention.temporal

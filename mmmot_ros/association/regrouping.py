@@ -45,7 +45,8 @@ def regrouped(
         (part for piece in whole.values() for part in _split(piece, unlike)),
         key=lambda piece: piece.places[0],
     )
-    before, identities = _merge(pieces, frames, stamps, alike), list(range(len(pieces)))
+    before = _merge(pieces, frames, stamps, alike)
+    identities = list(range(len(pieces)))
     ids = [tracks.ids.copy() for tracks in frames]
     for n, piece in enumerate(pieces):
         identities[n] = identities[before.get(n, n)]

@@ -95,7 +95,8 @@ class SiameseTracker:
         scores, codes = self._run(np.array([target.model for target in targets]), crops)
         rows = np.arange(len(targets))
         best = (scores[rows] * _WINDOW).argmax(1)
-        anchors, codes = ANCHORS[best], np.clip(codes[rows, best], -0.5, 0.5)
+        anchors = ANCHORS[best]
+        codes = np.clip(codes[rows, best], -0.5, 0.5)
         sizes = places.rectangles[:, 2:] - places.rectangles[:, :2]
         centres = places.rectangles[:, :2] + sizes * (0.5 + anchors[:, :2] + codes[:, :2])
         halves = sizes * anchors[:, 2:] * np.exp(codes[:, 2:]) / 2

@@ -69,7 +69,8 @@ class Sight:
         """Return boxes moved to other rectangles. A 3D box moves sideways and keeps its depth."""
         if self.in_image:
             return rectangles
-        moved, shifts = boxes.copy(), (rectangles - places.rectangles)[:, ::2].mean(1)
+        moved = boxes.copy()
+        shifts = (rectangles - places.rectangles)[:, ::2].mean(1)
         for box, index, shift in zip(moved, places.cameras, shifts, strict=True):
             camera = self._cameras[index]
             depth = transform_points(camera.extrinsic, box[None, :3])[0, 2]
@@ -84,5 +85,6 @@ def extended(
     columns = np.vstack([detections.boxes, boxes]), scores, [*detections.labels, *labels]
     if isinstance(detections, ImageDetections):
         return ImageDetections(*columns)
-    known, unknown = detections.velocities, np.full((len(boxes), 2), np.nan)
+    known = detections.velocities
+    unknown = np.full((len(boxes), 2), np.nan)
     return Detections(*columns, None if known is None else np.vstack([known, unknown]))

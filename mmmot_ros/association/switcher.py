@@ -35,7 +35,8 @@ class Switcher(Method):
     bridging = 0.9
 
     def __init__(self, tracker: SingleTracker, without: Collection[str]) -> None:
-        self.tracker, self._rivals = tracker, "switcher" not in without
+        self.tracker = tracker
+        self._rivals = "switcher" not in without
 
     def describe(self, moment: Moment, targets: Array, rows: Array) -> Array:
         """Return phi(X, D) and phi(switcher of X, D), and how long X has been unseen."""
@@ -50,7 +51,8 @@ class Switcher(Method):
         crossing = rectangle_ious(moment.expected.plots, moment.expected.plots)
         np.fill_diagonal(crossing, 0)
         has_rival = (crossing.max(1) > 0)[targets, None] & self._rivals
-        own, rival = phi(targets), phi(crossing.argmax(1)[targets]) * has_rival
+        own = phi(targets)
+        rival = phi(crossing.argmax(1)[targets]) * has_rival
         # Trees cannot subtract, and the difference is what tells a switch.
         lead = np.column_stack([(own - rival)[:, 0], own[:, 1:].max(1) - rival[:, 1:].max(1)])
         return np.column_stack([own, rival, lead * has_rival, moment.unseen()[targets]])
@@ -64,11 +66,13 @@ class Switcher(Method):
         """Update each track's quality q. A poor track is no longer followed."""
         overlaps = moment.overlaps()
         for n, (target, row) in enumerate(zip(moment.targets, rows, strict=True)):
-            quality, score = 1.0 if target.state is None else target.state, moment.confidence[n]
+            quality = 1.0 if target.state is None else target.state
+            score = moment.confidence[n]
             if np.isnan(score):
                 quality = 1.0 if row >= 0 else 0.0
             elif row >= 0:
                 quality = (quality + overlaps[n, row] * score) / 2
             else:
                 quality *= _DECAY * score**_EXPONENT
-            target.state, target.tracked = quality, row >= 0 or quality >= _MIN_QUALITY
+            target.state = quality
+            target.tracked = row >= 0 or quality >= _MIN_QUALITY

@@ -30,11 +30,9 @@ class _Finish(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.project, self.first, self.second = (
-            nn.Linear(_WIDTH, _WIDTH),
-            nn.LayerNorm(_WIDTH),
-            nn.LayerNorm(_WIDTH),
-        )
+        self.project = nn.Linear(_WIDTH, _WIDTH)
+        self.first = nn.LayerNorm(_WIDTH)
+        self.second = nn.LayerNorm(_WIDTH)
         self.feed = nn.Sequential(
             nn.Linear(_WIDTH, 2 * _WIDTH), nn.ReLU(), nn.Linear(2 * _WIDTH, _WIDTH)
         )
@@ -62,7 +60,8 @@ class _Attention(nn.Module):
         self.value = nn.Linear((3 if graph else 1) * _WIDTH, _WIDTH)
 
     def forward(self, x: Tensor, weights: Tensor) -> Tensor:
-        weights, terms = torch.maximum(weights, torch.eye(x.shape[-2])), [x]
+        weights = torch.maximum(weights, torch.eye(x.shape[-2]))
+        terms = [x]
         if self._graph:
             scale = weights.sum(-1, keepdim=True).rsqrt()
             laplacian = -scale * weights * scale.transpose(-1, -2)

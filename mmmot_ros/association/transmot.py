@@ -44,7 +44,8 @@ def make_graphs(
         for seen in target.recent:
             if (step := frame - 1 - seen.frame) < STEPS:
                 plots[step, n], embeddings[step, n] = seen.plot, seen.embedding
-                scores[step, n], ages[step, n] = seen.score, max(looks.stamp - seen.stamp, 1e-3)
+                scores[step, n] = seen.score
+                ages[step, n] = max(looks.stamp - seen.stamp, 1e-3)
     present, found = ages > 0, looks.places.plots[rows]
     sizes = np.tile(plots[..., 2:] - plots[..., :2], 2)
     relations = np.empty((len(rows), *shape, 7))
@@ -81,10 +82,8 @@ class TransMot(Method):
     def prepare(self, moment: Moment) -> Array:
         """Run the cascade's first stage, and drop leftover detections that repeat a matched one."""
         looks, count = moment.looks, len(moment.targets)
-        self._chances, self._new = (
-            np.full((count, len(looks.scores)), -1.0),
-            np.ones(len(looks.scores)),
-        )
+        self._chances = np.full((count, len(looks.scores)), -1.0)
+        self._new = np.ones(len(looks.scores))
         self._matches = np.full(count, -1)
         recent, rows = nodes_of(looks, moment.targets, moment.frame)
         if self._network is None or not len(recent) or not len(rows):
@@ -92,7 +91,8 @@ class TransMot(Method):
         targets = [moment.targets[n] for n in recent]
         logits = self._network(make_graphs(looks, rows, targets, moment.frame, moment.in_image))
         chances = logits[:, :-1].softmax(0)[:-1].T.numpy()
-        self._chances[np.ix_(recent, rows)], self._new[rows] = chances, logits[:-1, -1].sigmoid()
+        self._chances[np.ix_(recent, rows)] = chances
+        self._new[rows] = logits[:-1, -1].sigmoid()
         first, second = linear_sum_assignment(-chances)
         sure = chances[first, second] > _ASSIGNED
         self._matches[recent[first[sure]]] = taken = rows[second[sure]]

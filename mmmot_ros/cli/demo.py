@@ -18,7 +18,8 @@ from mmmot_ros.simulation.drive import DEMO_FRAMES, DEMO_SEED, record_drive, sim
 
 def run(options: argparse.Namespace) -> None:
     """Simulate a drive, track its bag, and score the tracks."""
-    config, frames = config_from(options), options.frames or DEMO_FRAMES
+    config = config_from(options)
+    frames = options.frames or DEMO_FRAMES
     for library in ("open3d", "av", "trackeval"):
         optional_import(library, "the demo")
     recorded = any((options.out / name).exists() for name in ("bag", "labels.csv"))

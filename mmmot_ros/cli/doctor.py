@@ -22,7 +22,8 @@ _PARAMETERS = "doctor.yaml"
 
 def run(options: argparse.Namespace) -> None:
     """Print the findings, and write the pictures and a parameter file."""
-    config, problems = config_from(options), Problems(lambda _: None)
+    config = config_from(options)
+    problems = Problems(lambda _: None)
     if options.bag:
         visit = _visit_bag(options.bag, config, problems, options.seconds or _BAG_SECONDS)
     else:
@@ -53,7 +54,8 @@ def run(options: argparse.Namespace) -> None:
 
 def _visit_bag(path: Path, config: Config, problems: Problems, seconds: float) -> Visit:
     bag = Bag(path, problems)
-    visit, end = Visit(bag.types, config, problems), bag.start / SECOND + seconds
+    visit = Visit(bag.types, config, problems)
+    end = bag.start / SECOND + seconds
     topics = visit.inputs.topics if visit.inputs else set()
     static = {channel.topic for channel, _, _ in bag.static}
     for topic, message, arrival in bag_messages(bag, topics, problems):

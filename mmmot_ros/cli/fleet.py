@@ -64,13 +64,15 @@ def _plan(folders: Sequence[Path], options: argparse.Namespace, config: Config) 
     options.detections, options.poses = anchored(options.detections), anchored(options.poses)
     options.camera_detections = list(map(anchored, options.camera_detections))
     config = config.updated({n: Path(getattr(config, n)).resolve() for n in file_settings(config)})
-    method, out = method_digest(config, options), options.out.resolve()
+    method = method_digest(config, options)
+    out = options.out.resolve()
     for given, folder in zip(options.inputs, folders, strict=True):
         path = given.resolve()
         try:
             sequences, data = [""], files_digest(find_bag(path))
         except InputError:
-            sequences, data = _sequences(path, options, config), files_digest([path], out)
+            sequences = _sequences(path, options, config)
+            data = files_digest([path], out)
         for sequence in sequences:
             yield Job(path, sequence, folder.resolve(), options, config, method, data)
 

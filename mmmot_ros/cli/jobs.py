@@ -95,7 +95,8 @@ class Job:
         check_sources(dataset, self.folder)
         wanted = self.method, config, dataset.has_detections
         if getattr(_loaded, "wanted", None) != wanted:
-            _loaded.pipeline, _loaded.wanted = pipeline_for([dataset], config), wanted
+            _loaded.pipeline = pipeline_for([dataset], config)
+            _loaded.wanted = wanted
         tracking = Tracking(
             dataset,
             _loaded.pipeline,

@@ -12,7 +12,9 @@ from mmmot_ros.errors import InputError
 
 def run(options: argparse.Namespace) -> None:
     """Track each input into its own results."""
-    config, inputs, out = config_from(options), options.inputs, options.out
+    config = config_from(options)
+    inputs = options.inputs
+    out = options.out
     if len(inputs) > 1:
         track_all([out / name for name in _folder_names(inputs)], options, config)
     elif options.jobs or options.cluster:

@@ -43,7 +43,9 @@ class Tracking:
         names: Sequence[str] | None = None,
         quiet: bool = False,
     ) -> None:
-        self._dataset, self._pipeline, self._names = dataset, pipeline, names or [*dataset.lengths]
+        self._dataset = dataset
+        self._pipeline = pipeline
+        self._names = names or [*dataset.lengths]
         self._offline, self._video, self._quiet = offline, video, quiet
         self._failures: list[BaseException] = []
         self.frames = 0

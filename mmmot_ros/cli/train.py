@@ -31,7 +31,9 @@ class _Inputs:
     """The labelled data, in each form that some training takes."""
 
     def __init__(self, options: argparse.Namespace, config: Config) -> None:
-        self._options, self._config, self._problems = options, config, printed_problems()
+        self._options = options
+        self._config = config
+        self._problems = printed_problems()
         self._teacher = options.teacher and Detector(
             config.updated({"detector_model": options.teacher})
         )
@@ -53,10 +55,8 @@ class _Inputs:
         return (challenge_pictures(own, name) for own in self._challenges for name in own.clips)
 
     def lessons(self) -> Iterator[Lesson]:
-        viewer, perception = (
-            Viewer(self._config.camera_motion),
-            Perception(self._config.updated({"association": "mahalanobis"})),
-        )
+        viewer = Viewer(self._config.camera_motion)
+        perception = Perception(self._config.updated({"association": "mahalanobis"}))
         yield from (
             challenge_lesson(own, name, viewer) for own in self._challenges for name in own.clips
         )
@@ -90,10 +90,8 @@ def _train_association(
     rng, part = np.random.default_rng(options.seed), options.part
     torch.manual_seed(options.seed)
     if part != "appearance":
-        model, steps = (
-            AssociationModel.load(options.start or ""),
-            options.steps or association.STEPS,
-        )
+        model = AssociationModel.load(options.start or "")
+        steps = options.steps or association.STEPS
         model.without[part] = tuple(options.without)
         losses = association.train_cue(
             rng, model, inputs.lessons, config.updated({"association": part}), steps

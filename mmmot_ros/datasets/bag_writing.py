@@ -76,7 +76,8 @@ def bag_writer(path: Path) -> Iterator[Callable[[str, int, Any], None]]:
 
 def _seal(path: Path) -> None:
     """End an unfinished MCAP file after its last whole record, where there is room."""
-    room, end = path.stat().st_size - len(_ENDING), len(MCAP_MAGIC)
+    room = path.stat().st_size - len(_ENDING)
+    end = len(MCAP_MAGIC)
     with path.open("r+b", buffering=0) as file:
         file.seek(end)
         while len(start := file.read(9)) == 9:

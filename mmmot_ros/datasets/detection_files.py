@@ -66,17 +66,21 @@ def read_entries(files: Sequence[Path]) -> list[Entry]:
                 raise row.error("these are image boxes, but 3D detections are needed")
             if is_one_frame(file):
                 row.expect(16)
-                frame, label, score, first = int(file.stem), label_in(row, 0), row.number(15), 8
+                frame = int(file.stem)
+                label = label_in(row, 0)
+                score = row.number(15)
+                first = 8
             elif len(row.cells) == 15:
-                frame, label, score, first = row.whole(0), label_in(row, 1), row.number(6), 7
+                frame = row.whole(0)
+                label = label_in(row, 1)
+                score = row.number(6)
+                first = 7
             else:
                 row.expect(15, 17, 18)
-                frame, label, score, first = (
-                    row.whole(0),
-                    label_in(row, len(row.cells) - 16),
-                    row.number(len(row.cells) - 1),
-                    len(row.cells) - 8,
-                )
+                frame = row.whole(0)
+                label = label_in(row, len(row.cells) - 16)
+                score = row.number(len(row.cells) - 1)
+                first = len(row.cells) - 8
             if label != "dontcare":
                 entries.append((row, frame, label, score, row.numbers(first, first + 7)))
     return entries

@@ -31,7 +31,8 @@ def read_hidden(table: Path) -> dict[int, tuple[Array, Array]]:
     places, beside = defaultdict(list), table.with_name("hypotheses.csv")
     for row in read_columns(beside, HYPOTHESIS_COLUMNS) if beside.exists() else ():
         places[row.whole(0), row.cells[1]].append(row.numbers(2))
-    count, frames = max(map(len, places.values()), default=1), defaultdict(list)
+    count = max(map(len, places.values()), default=1)
+    frames = defaultdict(list)
     for row in read_columns(table, (*HYPOTHESIS_COLUMNS, "label", "occluded")):
         if row.whole(6, 0, 1):
             own = places.get((row.whole(0), row.cells[1]), [row.numbers(2, 5)])

@@ -14,13 +14,7 @@ from mmmot_ros.datasets.detection_files import (
     rows_by_frame,
 )
 from mmmot_ros.datasets.tables import Row, data_rows
-from mmmot_ros.objects import (
-    LABELS,
-    RECTANGLE_FAULTS,
-    ImageDetections,
-    our_label,
-    rectangle_faults,
-)
+from mmmot_ros.objects import LABELS, RECTANGLE_FAULTS, ImageDetections, our_label, rectangle_faults
 
 
 def read_image_entries(files: Sequence[Path]) -> list[Entry]:

@@ -81,7 +81,8 @@ def _tracking_drives(
 
 
 def _image_frames(root: Path, name: str) -> Drive:
-    rig, folder = read_rig(root / "calib" / f"{name}.txt"), root / "image_02" / name
+    rig = read_rig(root / "calib" / f"{name}.txt")
+    folder = root / "image_02" / name
     truths = read_tracking_labels(root / "label_02" / f"{name}.txt", rig)
     for image in sorted(folder.glob("[0-9]*.*")):
         number = int(image.stem)
@@ -104,5 +105,6 @@ def _raw_frames(tracklets: Path) -> Drive:
     rig = read_raw_rig(drive.absolute().parent)
     truths = read_tracklets(tracklets, rig)
     for scan in sorted(drive.glob("velodyne_points/data/[0-9]*.bin")):
-        number, cameras = int(scan.stem), read_cameras(drive / "image_02" / "data", scan.stem, rig)
+        number = int(scan.stem)
+        cameras = read_cameras(drive / "image_02" / "data", scan.stem, rig)
         yield Frame(number * PERIOD, read_scan(scan), cameras), truths[number]

@@ -60,11 +60,9 @@ def read_boxes(rows: Iterable[Row]) -> defaultdict[int, Truth]:
     frames: dict[int, dict[int, tuple[int, str, list[float]]]] = defaultdict(dict)
     identities: dict[str, int] = {}
     for row in rows:
-        frame, identity, box = (
-            row.whole(0),
-            identities.setdefault(row.cells[1], len(identities)),
-            row.numbers(3, 10),
-        )
+        frame = row.whole(0)
+        identity = identities.setdefault(row.cells[1], len(identities))
+        box = row.numbers(3, 10)
         if min(box[3:6]) <= 0:
             raise row.error("length, width and height must be above 0")
         if not row.cells[2]:

@@ -31,7 +31,8 @@ class Recording(Dataset):
     def __init__(
         self, path: Path, config: Config, problems: Problems, detections: Path | None = None
     ) -> None:
-        self.path, self.frames = path, BagFrames(path, config, problems)
+        self.path = path
+        self.frames = BagFrames(path, config, problems)
         self.lengths = {path.resolve().name: len(self.frames)}
         self._detections = None if detections is None else _read_detections(detections)
         files = find_bag(path)

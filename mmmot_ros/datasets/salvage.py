@@ -133,7 +133,8 @@ def _ros1(
 ) -> Iterator[Record]:
     while length := stream.read(4):
         header = _fields(_exactly(stream, int.from_bytes(length, "little")))
-        code, size = header.get(b"op"), int.from_bytes(_exactly(stream, 4), "little")
+        code = header.get(b"op")
+        size = int.from_bytes(_exactly(stream, 4), "little")
         if code == _ROS1_CHUNK:
             # A plain chunk's records simply follow. The last chunk's size may not be filled in.
             if (packing := header[b"compression"].decode()) != "none" and damage:

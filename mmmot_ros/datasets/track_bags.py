@@ -30,7 +30,9 @@ def track_bag_writer(path: Path) -> Iterator[Callable[[Bundle, Frame, Tracks], N
     with bag_writer(path) as record:
 
         def add(bundle: Bundle, frame: Frame, in_world: Tracks) -> None:
-            place, stamp, time = bundle.place, bundle.stamp, round(bundle.arrival * SECOND)
+            place = bundle.place
+            stamp = bundle.stamp
+            time = round(bundle.arrival * SECOND)
             if in_world.in_image:
                 boxes = rectangle_array(stamp, frame_of(bundle.message), in_world)
                 record("/mmmot/image_tracks", time, boxes)
@@ -57,7 +59,8 @@ def _estimated(bundle: Bundle, frame: Frame) -> list[Joint]:
     place = bundle.place
     if place.pose is not None or frame.pose is None or not all(j.static for j in place.joints):
         return []
-    joints, root = {joint.child: joint for joint in place.joints}, place.output_frame
+    joints = {joint.child: joint for joint in place.joints}
+    root = place.output_frame
     pose = invert(place.to_output)
     while root in joints:
         root, pose = joints[root].parent, pose @ invert(joints[root].pose)

@@ -59,7 +59,8 @@ def make_cells(points: Array, left: float, bottom: float, side: int) -> Cells:
         if quarter_of_point[n] < 0:
             continue
         x, y, z = points[n, 0], points[n, 1], points[n, 2]
-        cell, first = quarter_of_point[n] >> 2, (quarter_of_point[n] & 3) * _QUARTER
+        cell = quarter_of_point[n] >> 2
+        first = (quarter_of_point[n] & 3) * _QUARTER
         slot = slot_of_cell[cell]
         features[slot, first + 4 + _SLICE_OF_STEP[int((z - LOWEST) * 20)]] = 1
         if z > ABOVE_GROUND:
@@ -134,13 +135,18 @@ def view_boxes(cells: Cells, left: float, bottom: float, side: int, boxes: Array
         for k in range(BOX_POINTS if count else 0):
             n = (2 * k + 1) * count // (2 * BOX_POINTS)
             u, v, w = found[n, 0], found[n, 1], found[n, 2]
-            views[b, k, 0], views[b, k, 1], views[b, k, 2] = u / 2, v, w - 1
-            views[b, k, 3], views[b, k, 4] = abs(u) - length / 2, 2 * abs(v) - width
+            views[b, k, 0] = u / 2
+            views[b, k, 1] = v
+            views[b, k, 2] = w - 1
+            views[b, k, 3] = abs(u) - length / 2
+            views[b, k, 4] = 2 * abs(v) - width
             views[b, k, 5] = w - z - height / 2
         distance = math.hypot(x, y) + 1e-3
         context[b, 0], context[b, 1] = math.log(length / 3), math.log(width / 1.5)
-        context[b, 2], context[b, 3] = 2 * math.log(height / 1.6), 2 * z - height
+        context[b, 2] = 2 * math.log(height / 1.6)
+        context[b, 3] = 2 * z - height
         context[b, 4], context[b, 5] = abs(along) / distance, abs(across) / distance
-        context[b, 6], context[b, 7] = min(distance, 70.0) / 35 - 1, math.log1p(count) / 2 - 2
+        context[b, 6] = min(distance, 70.0) / 35 - 1
+        context[b, 7] = math.log1p(count) / 2 - 2
         counts[b] = count
     return BoxViews(views, context, mirrors, counts)

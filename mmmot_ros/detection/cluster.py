@@ -51,7 +51,8 @@ def _split_clusters(points: Array, reach: float) -> list[Array]:
 def _box_around(cluster: Array) -> Array:
     """Return the smallest box on the ground that holds flat points."""
     (x, y), (length, width), degrees = cv2.minAreaRect(np.ascontiguousarray(cluster[:, :2]))
-    yaw, top = np.radians(degrees + 90 * (width > length)), cluster[:, 2].max()
+    yaw = np.radians(degrees + 90 * (width > length))
+    top = cluster[:, 2].max()
     return np.array(
         [x, y, top / 2, max(length, width, _MIN_SIDE), max(min(length, width), _MIN_SIDE), top, yaw]
     )

@@ -38,7 +38,8 @@ class Detector:
 
     def detect(self, points: Array, mount: Array) -> Found:
         """Detect in (N, 3) float32 points. `mount` says roughly which way is up."""
-        (ground, cells), corner = self._summarise(points, mount), -self._reach
+        ground, cells = self._summarise(points, mount)
+        corner = -self._reach
         proposed = self._propose(cells.features, cells.indices, np.full((MAX_PEAKS, 3), -1))
         count = int((proposed[1] > _PEAK_LOGIT).sum())
         peaks, first_logits, codes, features = (part[:count] for part in proposed)
@@ -72,7 +73,8 @@ class Detector:
         return Found(detections, rows, features[: len(rows)])
 
     def _summarise(self, points: Array, mount: Array) -> tuple[Ground, Cells]:
-        ground, reach = find_ground(points, mount, self._reach), self._reach
+        ground = find_ground(points, mount, self._reach)
+        reach = self._reach
         return ground, make_cells(ground.flatten(points, reach), -reach, -reach, self._side)
 
 

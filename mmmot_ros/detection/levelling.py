@@ -102,7 +102,8 @@ def _fit_surface(lowest: Array, tiles: int) -> Array:
         residual = lowest[:, 2] - surface[row, column]
         scale = tolerance * slack * np.where(residual > 0, 0.7, 1.6)
         weight = np.exp(-np.minimum((residual / scale) ** 2, 30))
-        votes[row, column, 0], votes[row, column, 1] = weight * residual, weight
+        votes[row, column, 0] = weight * residual
+        votes[row, column, 1] = weight
         blurred = cv2.GaussianBlur(votes, (0, 0), blur)
         surface += blurred[..., 0] / (blurred[..., 1] + 0.01)
     return surface

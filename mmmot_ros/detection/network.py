@@ -195,7 +195,8 @@ class DetectorNetworks(nn.Module):
 
 def load_detector(name: str | Path) -> tuple[DetectorNetworks, str]:
     """Return the networks in a model file, and their digest."""
-    networks, stored = DetectorNetworks(), read_weights("detector", name)
+    networks = DetectorNetworks()
+    stored = read_weights("detector", name)
     # Version 1 had no second look, and one that has not been trained adds exactly nothing.
     idle = networks.refine.again.state_dict(prefix="refine.again.") if stored.version < 2 else {}
     fill_strictly(networks, idle | stored.tensors, f"{stored.path} does not fit the detector")

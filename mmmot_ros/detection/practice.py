@@ -18,10 +18,8 @@ def practice_frames(with_boxes: bool) -> list[Frame]:
     places = [(8.0 + 6 * (n // 2), 8.0 * (n % 2) - 4, -0.9) for n in range(12)]
     cars = shell * (2.0, 0.85, 0.65) + np.array(places)[:, None]
     image = rng.integers(0, 256, (240, 640, 3), np.uint8)
-    camera, points = (
-        replace(PRACTICE_CAMERA, image=image, delay=0.05),
-        np.vstack([ground, *cars]),
-    )
+    camera = replace(PRACTICE_CAMERA, image=image, delay=0.05)
+    points = np.vstack([ground, *cars])
     boxes = Detections([(*place, 4, 1.7, 1.3, 0) for place in places], [0.9] * 12, ["car"] * 12)
     return [
         Frame(t, points, (camera,), detections=boxes if with_boxes else None) for t in (-9.0, -8.9)

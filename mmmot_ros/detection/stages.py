@@ -55,7 +55,8 @@ def _model_of(config: Config) -> str | Path:
 
 def detector_stages(config: Config) -> tuple[Stage, Stage]:
     """Load the stages that propose and refine boxes. The second has the model's own digest."""
-    (networks, digest), side = load_detector(_model_of(config)), grid_side(config)
+    networks, digest = load_detector(_model_of(config))
+    side = grid_side(config)
     cells = (
         Port("cells", np.zeros((1024, CELL_FEATURES), np.float32), side * side),
         Port("indices", np.zeros(1024, np.int64), side * side),

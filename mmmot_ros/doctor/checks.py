@@ -30,8 +30,10 @@ def topics(visit: Visit) -> Iterator[Finding]:
     for topic, kind in sorted(visit.types.items()):
         if kind not in READABLE:
             continue
-        heard, used = visit.heard[topic], inputs is not None and topic in inputs.topics
-        rate, paired = heard.rate, inputs is not None and topic in (inputs.lead, *inputs.partners)
+        heard = visit.heard[topic]
+        used = inputs is not None and topic in inputs.topics
+        rate = heard.rate
+        paired = inputs is not None and topic in (inputs.lead, *inputs.partners)
         text = f"{topic} ({kind.rpartition('/')[2]}): {rate.count} heard"
         text += f", {rate.hertz:.1f} Hz" if rate.hertz and kind != TRANSFORMS else ""
         text += ", best effort" if topic in visit.unreliable else ""
@@ -142,11 +144,9 @@ def _attitude(row: Array) -> str:
 
 def frames(visit: Visit) -> Iterator[Finding]:
     """Pass on what the node would have complained of."""
-    subject, problems, received = (
-        "Frames",
-        visit.problems,
-        visit.assembled + visit.assembler.skipped,
-    )
+    subject = "Frames"
+    problems = visit.problems
+    received = visit.assembled + visit.assembler.skipped
     if visit.frames:
         yield Finding(OK, subject, f"{visit.decoded} of {received} could be decoded")
     elif received:

@@ -81,7 +81,8 @@ def device(visit: Visit) -> Iterator[Finding]:
     where = f"runs on {finder.builtin.device}" if finder.is_builtin else "is not the built-in one"
     yield Finding(OK, subject, f"the detector {where}")
     if seconds and visit.inputs:
-        each, hertz = statistics.median(seconds), visit.heard[visit.inputs.lead].rate.hertz
+        each = statistics.median(seconds)
+        hertz = visit.heard[visit.inputs.lead].rate.hertz
         text = f"a frame takes {1000 * each:.0f} ms, and the last has {count} tracks"
         fix = f"to keep up with {hertz:.0f} Hz, use a GPU, fewer `images` or less detection_range"
         yield Finding(WARNING if each * hertz > 1 else OK, subject, text, fix)

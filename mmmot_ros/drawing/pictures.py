@@ -55,7 +55,9 @@ def camera_view(camera: Camera, tracks: Tracks, scale: float) -> Array:
     assert camera.image is not None
     picture = cv2.resize(camera.image, None, fx=scale, fy=scale)
     if tracks.in_image:
-        rectangles, shares, order = tracks.boxes, np.ones(len(tracks)), tracks.boxes[:, 3].argsort()
+        rectangles = tracks.boxes
+        shares = np.ones(len(tracks))
+        order = tracks.boxes[:, 3].argsort()
         edges = rectangles[:, [[0, 1], [2, 1], [2, 3], [0, 3]]][:, _SIDES] * scale
     else:
         rectangles, shares = project_boxes(camera, tracks.boxes)
@@ -90,7 +92,9 @@ def cloud_view(image: Array, pixels: Array, points: Array) -> Array:
 def _cloud_from_above(points: Array, mount: Array) -> Array:
     """Return the map's grey ground, on which points are lighter the higher they stand."""
     picture = np.full((MAP_HEIGHT, WIDTH), _BACKGROUND, np.uint8)
-    places, heights, count = np.empty((len(points), 2), np.int64), np.empty(len(points)), 0
+    places = np.empty((len(points), 2), np.int64)
+    heights = np.empty(len(points))
+    count = 0
     for n in range(len(points)):
         x, y, z = transform_point(mount, points[n, 0], points[n, 1], points[n, 2])
         column, row = WIDTH / 2 + _SCALE * x, MAP_HEIGHT / 2 - _SCALE * y
@@ -162,10 +166,8 @@ class Painter:
             width, height = WIDTH // columns, CAMERA_HEIGHT // rows
             scale = min(width / camera.calibration.width, height / camera.calibration.height)
             view = camera_view(camera, in_lidar, scale)[:height, :width]
-            top, left = (
-                n // columns * height + (height - len(view)) // 2,
-                n % columns * width + (width - view.shape[1]) // 2,
-            )
+            top = n // columns * height + (height - len(view)) // 2
+            left = n % columns * width + (width - view.shape[1]) // 2
             strip[top : top + len(view), left : left + view.shape[1]] = view
         to_vehicle = np.eye(4) if frame.pose is None else invert(frame.pose)
         points = np.zeros((0, 3)) if frame.points is None else frame.points

@@ -64,7 +64,8 @@ def score_challenge(
         raise InputError(f"{results} holds no results named after these sequences")
     data, tally = {}, TopK()
     for clip in clips:
-        file, truths = files[clip.name], read_labelled(clip.folder, clip.length)
+        file = files[clip.name]
+        truths = read_labelled(clip.folder, clip.length)
         tracks = sets = read_boxes(file, clip.length)
         if (file.parent / HYPOTHESES / file.name).exists():
             sets = read_boxes(file.parent / HYPOTHESES / file.name, clip.length, unique=False)

@@ -69,7 +69,8 @@ def snapshot(frame: Frame, truth: Truth, tracks: Truth, hidden: Hidden = _NONE_H
 
 def snapshot_of(frame: Frame, truth: Truth, tracks: Tracks) -> Snapshot:
     """Bring together labels and what the pipeline returned for their frame."""
-    own, hidden = transform_tracks(invert(frame.to_world), tracks), tracks.occluded
+    own = transform_tracks(invert(frame.to_world), tracks)
+    hidden = tracks.occluded
     places = own.boxes[:, None, :3] if own.hypotheses is None else own.hypotheses
     visible = Truth(own.ids[~hidden], own.boxes[~hidden], own.labels[~hidden])
     return snapshot(frame, truth, visible, Hidden(own.labels[hidden], places[hidden]))
@@ -125,7 +126,8 @@ def recording_snapshots(
     path: Path, results: Path, config: Config, problems: Problems
 ) -> Iterator[Snapshot]:
     """Yield every frame of a labelled recording with what `mmmot track` wrote for it."""
-    truths, (tracks, frame_name) = read_labels(find_labels(path)), read_results(results)
+    truths = read_labels(find_labels(path))
+    tracks, frame_name = read_results(results)
     # An estimate of the vehicle's motion would cancel out between the results and the labels.
     needs = {"images": "none", "ego_motion": False}
     config = config.updated(needs | {"output_frame": frame_name or config.output_frame})
@@ -140,7 +142,8 @@ def recording_snapshots(
             )
     for number, frame, bundle in recording.steps(name):
         assert bundle is not None
-        own, to_lidar = tracks[number], invert(bundle.place.to_output @ frame.to_world)
+        own = tracks[number]
+        to_lidar = invert(bundle.place.to_output @ frame.to_world)
         yield snapshot(
             frame,
             truths[number],

@@ -39,7 +39,8 @@ def score_hidden(shots: Iterable[Snapshot], view: float) -> dict[str, Scores]:
         counted = inside(places[:, 0], view) & (_groups(labels) >= 0)
         for k in tally.sizes:
             rows, columns = _matches(shot, labels, places[:, :k])
-            found, false = rows[scored[rows]], np.delete(counted, columns).sum()
+            found = rows[scored[rows]]
+            false = np.delete(counted, columns).sum()
             tally.add(k, ~shot.seen[scored], (np.cumsum(scored) - 1)[found], len(found) + false)
     return tally.scores()
 
@@ -59,7 +60,8 @@ def kept_identities(
     for life in lives.values():
         seen, followers = np.array(life).T
         for start, end in np.flatnonzero(np.diff([1, *seen, 1])).reshape(-1, 2):
-            before, after = followers[max(start - grace, 0) : start], followers[end : end + grace]
+            before = followers[max(start - grace, 0) : start]
+            after = followers[end : end + grace]
             before, after = before[before >= 0], after[after >= 0]
             if len(before) and len(after) and (end - start) * period <= longest + 1e-6:
                 outcomes.append(before[-1] == after[0])

@@ -22,16 +22,15 @@ def sequence_data(frames: Sequence[Comparison]) -> dict[str, Any]:
     for side, name in enumerate(("gt", "tracker")):
         known = np.unique(np.concatenate([np.zeros(0, int), *(frame[side] for frame in frames)]))
         data[f"{name}_ids"] = [np.searchsorted(known, frame[side]) for frame in frames]
-        data[f"num_{name}_ids"], data[f"num_{name}_dets"] = (
-            len(known),
-            sum(len(frame[side]) for frame in frames),
-        )
+        data[f"num_{name}_ids"] = len(known)
+        data[f"num_{name}_dets"] = sum(len(frame[side]) for frame in frames)
     return data
 
 
 def score_sequences(sequences: Mapping[str, dict[str, Any]]) -> Scores:
     """Return the combined scores of sequences in trackeval's form. Ratios are in percent."""
-    metrics, quiet = optional_import("trackeval.metrics", "scoring"), {"PRINT_CONFIG": False}
+    metrics = optional_import("trackeval.metrics", "scoring")
+    quiet = {"PRINT_CONFIG": False}
     results: dict[str, Any] = {}
     for metric in (metrics.HOTA(), metrics.CLEAR(dict(quiet)), metrics.Identity(dict(quiet))):
         results |= metric.combine_sequences(

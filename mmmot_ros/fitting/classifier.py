@@ -30,10 +30,8 @@ def fit_network(
     centre, spread = inputs.mean(0), inputs.std(0) + 1e-3
     design = np.column_stack([(inputs - centre) / spread, np.ones(len(inputs))]).astype(np.float32)
     first = rng.normal(0, 0.2, (len(used) + 1, _MEMBERS * _UNITS)).astype(np.float32)
-    second, bias = (
-        rng.normal(0, 0.2, (_MEMBERS, _UNITS)).astype(np.float32),
-        np.zeros(_MEMBERS, np.float32),
-    )
+    second = rng.normal(0, 0.2, (_MEMBERS, _UNITS)).astype(np.float32)
+    bias = np.zeros(_MEMBERS, np.float32)
     moments = [(np.zeros_like(part), np.zeros_like(part)) for part in (first, second, bias)]
     batches = rng.choice(len(design), (_STEPS, _BATCH), p=weights / weights.sum())
     for step, rows in enumerate(batches, 1):

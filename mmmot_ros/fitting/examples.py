@@ -110,7 +110,8 @@ class Example:
         changes = np.diff(given.frames[order]) | np.diff(cameras[order])
         for rows in np.split(order, np.flatnonzero(changes) + 1) if len(order) else ():
             frame = given.frames[rows[0]]
-            truth, drawn = self.truths[frame], self.truths[frame].rectangles
+            truth = self.truths[frame]
+            drawn = self.truths[frame].rectangles
             if drawn is None:
                 camera = self.frames[frame].cameras[cameras[rows[0]]]
                 drawn = project_objects(camera, truth.boxes, truth.labels == "pedestrian")[0]
@@ -160,7 +161,8 @@ def _match(
     true_boxes: Array,
     true_codes: Array,
 ) -> Array:
-    matches, taken = np.full(len(boxes), -1), np.zeros(len(true_boxes), np.bool_)
+    matches = np.full(len(boxes), -1)
+    taken = np.zeros(len(true_boxes), np.bool_)
     for n in order:
         nearest = np.inf
         for k in range(starts[frames[n]], starts[frames[n] + 1]):

@@ -53,7 +53,8 @@ def _run(example: Example, tracker: Tracker, moments: Array) -> Run:
     """A track is right if it stands on a label or, where a camera shows it, covers one."""
     labels = tracker.classes.names.astype(str)[moments["label"]]
     boxes = Boxes(moments["frame"].copy(), moments["mean"][:, : YAW + 1].copy(), labels)
-    priorities, cameras = moments["existence"] - moments["misses"], moments["camera"]
+    priorities = moments["existence"] - moments["misses"]
+    cameras = moments["camera"]
     shown = example.match_in_images(boxes, moments["existence"], cameras, moments["rectangle"])
     return Run(
         boxes,
@@ -71,7 +72,8 @@ def run_tracker(example: Example, config: Config, profile: Profile) -> Run:
     tracker, frames = Tracker(config, profile), list[Array]()
 
     def listen(update: Update) -> None:
-        moments, notes = _moments(update.table, len(frames), tracker.rules), update.notes
+        moments = _moments(update.table, len(frames), tracker.rules)
+        notes = update.notes
         if notes is not None:
             moments["judged"], moments["rectangle"] = notes["judged"], notes["rectangle"]
             moments["camera"] = np.where(notes["time_unlooked"] == 0, notes["camera"], -1)
@@ -89,9 +91,11 @@ def run_offline(example: Example, config: Config, profile: Profile) -> Run:
     hindsight = Hindsight(tracker)
     _track(example, tracker)
     lives = hindsight.lives()
-    moments, start = np.zeros(sum(len(life.frames) for life in lives), _MOMENT), 0
+    moments = np.zeros(sum(len(life.frames) for life in lives), _MOMENT)
+    start = 0
     for life in lives:
-        own, start = moments[start : start + len(life.frames)], start + len(life.frames)
+        own = moments[start : start + len(life.frames)]
+        start = start + len(life.frames)
         own["frame"], own["id"], own["label"] = life.frames, life.identity, life.label
         own["misses"], own["mean"] = life.rows < 0, life.means
         own["judged"], own["camera"], own["rectangle"] = life.judged, life.cameras, life.rectangles
@@ -105,7 +109,10 @@ def _moments(tracks: Array, frame: int, rules: Array) -> Array:
     moments = np.zeros(len(tracks), _MOMENT)
     for n in range(len(tracks)):
         track, moment = tracks[n], moments[n]
-        moment.frame, moment.id, moment.label, moment.camera = frame, track.id, track.label, -1
+        moment.frame = frame
+        moment.id = track.id
+        moment.label = track.label
+        moment.camera = -1
         moment.misses = track.misses
         moment.existence = track.existence * reportable(track, rules[0])
         for i in range(STATE):

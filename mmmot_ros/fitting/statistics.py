@@ -111,7 +111,9 @@ def _differences(example: Example, label: str, seconds: float) -> tuple[Array, A
     """Return first and second differences of x, y, z and yaw in box axes, and their time step."""
     period = np.median(np.diff(example.stamps)) if len(example.stamps) > 1 else 1.0
     lag = max(round(seconds / period), 1 + (seconds > 0))
-    before, after, truth = example.neighbours(-lag), example.neighbours(lag), example.truth
+    before = example.neighbours(-lag)
+    after = example.neighbours(lag)
+    truth = example.truth
     rows = np.flatnonzero((truth.labels == label) & (before >= 0) & (after >= 0))
     steps = []
     for start, end in ((before[rows], rows), (rows, after[rows])):

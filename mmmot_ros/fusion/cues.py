@@ -21,7 +21,8 @@ class FeatureCues:
 
     def show(self, features: Array, weight: float) -> None:
         """Take the fused features of a new frame's detections, and how much they count."""
-        self._current, self._weight = np.vstack([features, self._nothing]), weight
+        self._current = np.vstack([features, self._nothing])
+        self._weight = weight
 
     @torch.inference_mode()
     def costs(self, ids: Array, rows: Array, plain: Array) -> Array:

@@ -88,7 +88,8 @@ class Describer:
     """Runs the image network on regions: on their crops, or once on each whole image."""
 
     def __init__(self, network: ImageNetwork, whole: bool, device: Device, digest: str) -> None:
-        self._whole, self._stage = whole, image_stage(network, whole, digest)
+        self._whole = whole
+        self._stage = image_stage(network, whole, digest)
         self._run = device.prepare(self._stage)
 
     def rehearse(self) -> None:
@@ -100,7 +101,8 @@ class Describer:
         features = np.zeros((len(regions.rows), IMAGE_FEATURES), np.float32)
         if self._whole:
             for n in np.unique(regions.cameras):
-                own, image = regions.cameras == n, np.array(cameras[n].image)[None]
+                own = regions.cameras == n
+                image = np.array(cameras[n].image)[None]
                 (described,) = self._run(image, regions.rectangles[own].astype(np.float32))
                 features[own] = described[: own.sum()]
         elif len(features):

@@ -85,7 +85,8 @@ def find_regions(
     views[:, COVER + 1] = 1 - shares[own, rows]
     views[:, COVER + 2] = np.log(np.minimum(chosen[:, 3] - chosen[:, 1], 2 * CROP) / CROP)
 
-    chosen, crops = widened(chosen), np.empty((len(rows), CROP, CROP, 3), np.uint8)
+    chosen = widened(chosen)
+    crops = np.empty((len(rows), CROP, CROP, 3), np.uint8)
     for crop, n, rectangle in zip(crops, own, chosen, strict=True):
         crop[:] = roi_align(np.asarray(cameras[n].image), rectangle, (CROP, CROP))
     clear = np.array([cv2.meanStdDev(crop)[1].max() >= _MIN_CONTRAST for crop in crops], bool)

@@ -42,9 +42,11 @@ def project_objects(camera: Camera, boxes: Array, pedestrians: Array) -> tuple[A
     along, across = np.abs(np.sin(angles)) * slim[:, 3], np.abs(np.cos(angles)) * slim[:, 4]
     width = _TIGHTNESS * (np.hypot(along, across) + _BUILD * slim[:, 5]) / 2
     slim[:, 3:5] *= (width / (along + across))[:, None]
-    both, count = project_boxes(camera, np.vstack([boxes, slim])), len(boxes)
+    both = project_boxes(camera, np.vstack([boxes, slim]))
+    count = len(boxes)
     rectangles, shares = both[0][:count], both[1][:count]
-    rectangles[pedestrians, ::2], shares[pedestrians] = both[0][count:, ::2], both[1][count:]
+    rectangles[pedestrians, ::2] = both[0][count:, ::2]
+    shares[pedestrians] = both[1][count:]
     return rectangles, shares
 
 
@@ -84,14 +86,16 @@ def _edges(optics: Optics, corners: Array) -> Array:
 @compiled
 def _outlines(ends: Array, size: tuple[float, float]) -> tuple[Array, Array]:
     """Return the rectangle around each box's edges, cut to the image, and the share left."""
-    rectangles, shares = np.zeros((len(ends), 4)), np.ones(len(ends))
+    rectangles = np.zeros((len(ends), 4))
+    shares = np.ones(len(ends))
     for n in range(len(ends)):
         for axis in range(2):
             low, high = np.inf, -np.inf
             for edge in range(len(BOX_EDGES)):
                 for end in range(2):
                     value = ends[n, edge, end, axis]
-                    low, high = value if value < low else low, value if value > high else high
+                    low = value if value < low else low
+                    high = value if value > high else high
             if not low < high:
                 shares[n] = 0.0
                 continue

@@ -116,10 +116,8 @@ class Bundle:
             if same := earlier.get((id(part.info), part.delay)):
                 return replace(same, detections=found)
             if views:
-                source, size = (
-                    views[0].name,
-                    (views[0].calibration.width, views[0].calibration.height),
-                )
+                source = views[0].name
+                size = (views[0].calibration.width, views[0].calibration.height)
             else:
                 size = image_size(part.info)
         rectified = "rect" in source.removesuffix("/compressed").rsplit("/", 1)[-1]

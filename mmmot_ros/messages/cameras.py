@@ -64,11 +64,13 @@ def _unpack(message: Any) -> Array:
             f"its data has {len(message.data)} bytes, but its header describes {step * rows}"
         )
     padded = np.frombuffer(message.data, np.uint8, step * rows).reshape(rows, step)
-    data, encoding = np.ascontiguousarray(padded[:, :row]), message.encoding
+    data = np.ascontiguousarray(padded[:, :row])
+    encoding = message.encoding
     if encoding.endswith("16"):  # which often carries only 10, 12 or 14 bits
         wide = data.view(">u2" if message.is_bigendian else "<u2")
         depth = max(10, 2 * -(-int(wide.max()).bit_length() // 2))
-        data, encoding = (wide >> (depth - 8)).astype(np.uint8), encoding.replace("16", "8")
+        data = (wide >> (depth - 8)).astype(np.uint8)
+        encoding = encoding.replace("16", "8")
     packed: Any = SimpleNamespace(
         height=rows,
         width=message.width,

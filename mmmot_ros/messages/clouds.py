@@ -50,7 +50,8 @@ def read_times(cloud: Any, points: Array) -> Array | None:
     real = np.isfinite(points[few]).all(1) & points[few].any(1) & (np.abs(values[few]) < 1e20)
     if not real.any():
         return None
-    first, span = values[few][real].min(), np.ptp(values[few][real])
+    first = values[few][real].min()
+    span = np.ptp(values[few][real])
     unit = next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 0 < span * unit < _LONGEST_SCAN), 0)
     if not unit:
         return None

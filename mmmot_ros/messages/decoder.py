@@ -56,7 +56,8 @@ class Decoder:
         to_world = None
         if place.pose is not None:
             names = place.world_frame, place.local_frame
-            to_world, self.mode = world.follow(bundle.time, place.to_world, *names), ""
+            to_world = world.follow(bundle.time, place.to_world, *names)
+            self.mode = ""
         place = place._replace(twist=world.twist_at(bundle.time))
         clouds = [part.message for part in bundle.clouds] + [bundle.message] * bundle.of_cloud
         riding = not any(is_fixed(frame_of(cloud), config) for cloud in clouds)
@@ -64,10 +65,8 @@ class Decoder:
         if frame is None:
             return None
         if bundle.of_cloud and (centre := self._far_centre(frame, place)) is not None:
-            frame, shift = (
-                _seen_from(centre, frame),
-                planar_pose(centre[0], centre[1], centre[2], 0),
-            )
+            frame = _seen_from(centre, frame)
+            shift = planar_pose(centre[0], centre[1], centre[2], 0)
             frame = replace(frame, mount=np.eye(4), pose=place.to_world @ shift)
             self._world = World(self._matcher)
             return replace(bundle, place=place._replace(to_local=shift, twist=None)), frame
@@ -119,7 +118,9 @@ class Decoder:
             mode = f"velocities are relative to {place.body_frame!r}"
         if mode == self.mode or place.lack is None:
             return
-        self.mode, cause, fix = mode, f"{place.lack.cause}, so {mode}", place.lack.fix
+        self.mode = mode
+        cause = f"{place.lack.cause}, so {mode}"
+        fix = place.lack.fix
         if guessed is not None:
             tilt = math.degrees(math.acos(min(guessed[2, 2], 1.0)))
             cause += (
@@ -135,7 +136,8 @@ def _seen_from(origin: Array, frame: Frame) -> Frame:
     """Move the frame's origin to its LiDAR, from where the rays and the ranges count."""
     if frame.points is None or not origin.any():
         return frame
-    back, found = planar_pose(origin[0], origin[1], origin[2], 0), frame.detections
+    back = planar_pose(origin[0], origin[1], origin[2], 0)
+    found = frame.detections
     if found is not None:
         boxes = transform_boxes(invert(back), found.boxes)
         found = Detections(boxes, found.scores, found.labels, found.velocities)

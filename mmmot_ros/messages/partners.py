@@ -30,7 +30,8 @@ class Partners:
     """The streams that accompany the leading topic, and the cameras' calibrations."""
 
     def __init__(self, tree: TransformTree, config: Config) -> None:
-        self._tree, self._tolerance = tree, round(config.max_image_offset * SECOND)
+        self._tree = tree
+        self._tolerance = round(config.max_image_offset * SECOND)
         self.streams: dict[str, Stream] = {}
         self.infos: dict[str, Any] = {}
         self._inputs = Inputs("", (), {}, ())
@@ -58,7 +59,8 @@ class Partners:
     def find(self, topic: str, stamp: int, place: Place) -> Part:
         """Return a topic's partner for a stamp, or raise the reason why there is none."""
         other_stamp, message = self._nearest(topic, stamp)
-        delay, local = (other_stamp - stamp) / SECOND, (place.local_frame, stamp)
+        delay = (other_stamp - stamp) / SECOND
+        local = (place.local_frame, stamp)
         if self._inputs.in_image:
             return Part(topic, message, np.eye(4), delay)
         if topic in self._inputs.clouds:

@@ -61,7 +61,8 @@ class Places:
 
     def locate(self, sensor: str, stamp: int, upright: bool = False) -> Place:
         """Return the place of a message with this frame and stamp, in an upright frame if asked."""
-        tree, (body, world, lack) = self._tree, self._frames(sensor, stamp)
+        tree = self._tree
+        body, world, lack = self._frames(sensor, stamp)
         self._had_odometry = not lack
         output = self._config.output_frame or world
         if not tree.connected(world, output):

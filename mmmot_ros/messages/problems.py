@@ -42,7 +42,8 @@ class Problems:
         self.causes[kind] = (
             (cause.cause, cause.fix) if isinstance(cause, SetupError) else (text, "")
         )
-        told, wording = self._told.setdefault(kind, set()), re.sub(r"[-+]?\d+", "", text)
+        told = self._told.setdefault(kind, set())
+        wording = re.sub(r"[-+]?\d+", "", text)
         if wording not in told and len(told) < _MAX_CAUSES:
             told.add(wording)
             self._warn(f"{kind}: {text}")

@@ -29,7 +29,9 @@ class Rate:
             stamp = self._stamp + (self._steps[-1] if self._steps else 0)
         else:
             stamp = (hasattr(message, "header") and stamp_of(message)) or round(arrival * SECOND)
-        step, self._stamp, self.arrival = stamp - self._stamp, stamp, arrival
+        step = stamp - self._stamp
+        self._stamp = stamp
+        self.arrival = arrival
         if self.count and step > 0 and not is_jump(step / SECOND):
             self._steps.append(step)
         if len(self._steps) == 2 * _WINDOW:

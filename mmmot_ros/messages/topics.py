@@ -199,7 +199,8 @@ def choose_cameras(types: Mapping[str, str], config: Config) -> dict[str, str]:
 
 
 def _choose_rectangles(types: Mapping[str, str], config: Config) -> dict[str, tuple[str, ...]]:
-    named, infos = config.camera_detections, of_type(types, CAMERA_INFO)
+    named = config.camera_detections
+    infos = of_type(types, CAMERA_INFO)
     if named == NONE or (not named and (config.images == NONE or not infos)):
         return {}
     topics = (

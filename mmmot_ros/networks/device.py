@@ -92,6 +92,8 @@ def fold_normalisation(network: nn.Module) -> None:
     for layers in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
         for i, (layer, norm) in enumerate(itertools.pairwise(list(layers))):
             if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                layers[i], layers[i + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()
+                layers[i] = fuse_conv_bn_eval(layer, norm)
+                layers[i + 1] = nn.Identity()
             elif isinstance(layer, nn.Linear) and isinstance(norm, nn.BatchNorm1d):
-                layers[i], layers[i + 1] = fuse_linear_bn_eval(layer, norm), nn.Identity()
+                layers[i] = fuse_linear_bn_eval(layer, norm)
+                layers[i + 1] = nn.Identity()

@@ -70,10 +70,12 @@ class Health:
             problems.report(f"lost messages on {inputs.lead}", cause)
             self._lost = lost
         counted = Counter(dict(problems.counts))
-        troubles, self._counted = list(counted - self._counted), counted
+        troubles = list(counted - self._counted)
+        self._counted = counted
         troubles = [*filter(None, [self._worker.decoder.mode]), *troubles]
         if now - self._worker.progressed <= config.input_timeout:
-            level, text = WARN if troubles else OK, "; ".join(troubles) or "tracking"
+            level = WARN if troubles else OK
+            text = "; ".join(troubles) or "tracking"
             if self._told:
                 self._log.info("tracks are coming")
             self._told = ""

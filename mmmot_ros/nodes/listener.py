@@ -29,7 +29,8 @@ def visit_graph(config: Config, problems: Problems, seconds: float) -> Visit:
 
     start_ros([])
     try:
-        node, executor = rclpy.create_node("mmmot_doctor"), SingleThreadedExecutor()
+        node = rclpy.create_node("mmmot_doctor")
+        executor = SingleThreadedExecutor()
         executor.add_node(node)
         subscriptions = Subscriptions(node, receive, problems)
         visit = Visit(types := _discovered(subscriptions), config, problems)

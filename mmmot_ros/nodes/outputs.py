@@ -38,7 +38,9 @@ class Outputs:
         self._node, self.tracking, self.active = node, tracking, False
         self._shown: tuple[int, str] | None = None  # the stamp and frame of the latest markers
         self._drawn, self._drawing = 0.0, True
-        self._publishers, self._trails, self._run = {}, Trails(), uuid.uuid4().hex
+        self._publishers = {}
+        self._trails = Trails()
+        self._run = uuid.uuid4().hex
         for name in PUBLISHED if tracking else ["detections"]:
             kind = PUBLISHED[name][0]
             try:
@@ -106,7 +108,8 @@ class Outputs:
         to_output = place.to_output
         if ahead:
             stamp += round(ahead * SECOND) if stamp else 0
-            in_world, to_output = predicted(in_world, ahead), later_to_output(place, frame, ahead)
+            in_world = predicted(in_world, ahead)
+            to_output = later_to_output(place, frame, ahead)
         shown = stamp, place.output_frame, transform_tracks(to_output, in_world)
         self._offer("tracks", lambda: detection_array(*shown).data)
         sent = time.monotonic()

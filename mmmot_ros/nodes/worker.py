@@ -42,10 +42,12 @@ class Worker:
         self, pipeline: Pipeline, decoder: Decoder, outputs: Outputs, problems: Problems
     ) -> None:
         self._pipeline, self._outputs, self._problems = pipeline, outputs, problems
-        self.decoder, self._decoding = decoder, ThreadPoolExecutor(1, "decoding")
+        self.decoder = decoder
+        self._decoding = ThreadPoolExecutor(1, "decoding")
         self._queue: deque[tuple[Bundle, float, Future[_Decoded]]] = deque()
         self._orders: deque[Callable[[], None]] = deque()
-        self._changed, self._room = threading.Condition(), pipeline.config.queue_size
+        self._changed = threading.Condition()
+        self._room = pipeline.config.queue_size
         self._stopping = self._overloaded = False
         self._busy_since: float | None = None
         self._failure: Exception | None = None
@@ -164,7 +166,8 @@ class Worker:
         if self._outputs.tracking:
             tracks = pipeline.process(frame)
             seconds |= pipeline.seconds
-            to_now, hurried = pipeline.config.predict_to_now, bool(self._queue)
+            to_now = pipeline.config.predict_to_now
+            hurried = bool(self._queue)
             seconds |= self._outputs.publish(bundle, frame, tracks, to_now, hurried)
             detections = pipeline.detections
         else:

@@ -15,7 +15,8 @@ def _rotation(turn: Array) -> Array:
 def advance(twist: Array, seconds: float) -> Array:
     """Return the pose that a frame reaches after some time, in its present self."""
     half, step = _rotation(twist[3:] * seconds / 2), np.eye(4)
-    step[:3, :3], step[:3, 3] = half @ half, half @ twist[:3] * seconds
+    step[:3, :3] = half @ half
+    step[:3, 3] = half @ twist[:3] * seconds
     return step
 
 
@@ -30,7 +31,10 @@ def deskew(points: Array, times: Array, twist: Array) -> None:
     """Move each point, in place, to where the sensor would have seen it at time 0."""
     vx, vy, vz, wx, wy, wz = twist[0], twist[1], twist[2], twist[3], twist[4], twist[5]
     for n in range(len(points)):
-        x, y, z, t = points[n, 0], points[n, 1], points[n, 2], times[n]
+        x = points[n, 0]
+        y = points[n, 1]
+        z = points[n, 2]
+        t = times[n]
         if abs(t) < _MAX_AGE and (x != 0 or y != 0 or z != 0):  # zeros stand for no return
             # To second order: p + t u + t² (w x u) / 2, where u = v + w x p.
             a, b, c = vx + wy * z - wz * y, vy + wz * x - wx * z, vz + wx * y - wy * x

@@ -52,7 +52,8 @@ class World:
         """Return the pose that corresponds to a sensor's, as measured in the frame `source`."""
         if sensor != self._sensor and source == self._source:  # the same world, from elsewhere
             self._pose = self.twist = None
-        (dt, expected), self._sensor = self._predict(stamp), sensor
+        dt, expected = self._predict(stamp)
+        self._sensor = sensor
         pose = self._from_source @ measured
         if dt <= 0 and source == self._source:
             return pose
@@ -77,7 +78,8 @@ class World:
 
     def estimate(self, stamp: float, points: Array, mount: Array) -> Array | None:
         """Return the pose from a sampled scan, or None if it cannot be estimated."""
-        (dt, expected), matcher = self._predict(stamp), self._matcher
+        dt, expected = self._predict(stamp)
+        matcher = self._matcher
         usable = len(points) >= MIN_POINTS
         if matcher is None or (not usable and dt > _BLIND):
             self._restart()

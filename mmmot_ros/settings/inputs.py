@@ -15,8 +15,7 @@ class InputSettings:
         "Beside `detections` it may be `none`.",
     )
     images: tuple[str, ...] = setting(
-        (),
-        "Image or CompressedImage topics, or `none`. Empty: every camera with a CameraInfo.",
+        (), "Image or CompressedImage topics, or `none`. Empty: every camera with a CameraInfo."
     )
     detections: str = setting(
         "",

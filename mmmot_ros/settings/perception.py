@@ -33,8 +33,7 @@ class PerceptionSettings:
         False, "Also report whatever the detector leaves unexplained, as `unknown`."
     )
     detector_model: str = setting(
-        "",
-        "The detector's weights. For `builtin`: a file, `simulated`, or empty for ours.",
+        "", "The detector's weights. For `builtin`: a file, `simulated`, or empty for ours."
     )
     fusion_model: str = setting("", "A file from `mmmot train fusion`. Empty: the shipped one.")
     detection_range: float = setting(

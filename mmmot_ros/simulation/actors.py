@@ -76,8 +76,11 @@ def _car(rng: np.random.Generator) -> _Shape:
     length = 3.6 + 1.6 * build + rng.uniform(-0.2, 0.3)
     width = 1.6 + 0.4 * build + rng.uniform(-0.05, 0.08)
     height = rng.uniform(1.38, 1.55 + 0.55 * build)
-    end, waist, bevel = length / 2, height * rng.uniform(0.55, 0.64), rng.uniform(0.15, 0.4)
-    boot, bonnet = rng.choice([0.1, rng.uniform(0.5, 0.9)]), length * rng.uniform(0.17, 0.27)
+    end = length / 2
+    waist = height * rng.uniform(0.55, 0.64)
+    bevel = rng.uniform(0.15, 0.4)
+    boot = rng.choice([0.1, rng.uniform(0.5, 0.9)])
+    bonnet = length * rng.uniform(0.17, 0.27)
     body = [
         outline(0.15 - end, end - 0.1, width - 0.08, 0.22, bevel),
         outline(-end, end, width, 0.55, bevel),
@@ -104,7 +107,9 @@ def _car(rng: np.random.Generator) -> _Shape:
 
 def _truck(rng: np.random.Generator) -> _Shape:
     length, width, height = rng.uniform((6.0, 2.15, 2.7), (11.0, 2.55, 3.8))
-    end, cab, paint = length / 2, rng.uniform(1.7, 2.3), _paint(rng)
+    end = length / 2
+    cab = rng.uniform(1.7, 2.3)
+    paint = _paint(rng)
     load = height - 1.0 if rng.random() < 0.75 else rng.uniform(0.4, 1.0)
     cab_top = height if load < 1.1 else min(height, rng.uniform(2.3, 3.1))
     return (length, width, height), [

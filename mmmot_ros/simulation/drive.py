@@ -40,7 +40,8 @@ def simulate_drive(
 ) -> Iterator[tuple[Frame, Truth]]:
     """Yield what a 64-beam LiDAR and a front camera see along a random street."""
     street = make_street(rng, frames * period)
-    world, beams = World(street), lidar_directions(64, -22, 6, 1400)
+    world = World(street)
+    beams = lidar_directions(64, -22, 6, 1400)
     for time in np.arange(frames) * period:
         world.set_time(time)
         pose = street.ego_pose(time)

@@ -19,7 +19,8 @@ def make_scenery(rng: np.random.Generator, start: float, end: float, half_width:
     parts = [block((middle, 0, -1), (length + 400, 400, 1), (88, 86, 84))]
     parts += [block((x, 0, 0), (3, 0.15, 0.004), (235,) * 3) for x in np.arange(start, end, 8)]
     for side in (-1, 1):
-        kerb, verge = half_width + PAVEMENT / 2, half_width + PAVEMENT + 75
+        kerb = half_width + PAVEMENT / 2
+        verge = half_width + PAVEMENT + 75
         parts.append(
             block((middle, side * kerb, 0), (length + 400, PAVEMENT, KERB), (150, 152, 155))
         )
@@ -65,7 +66,8 @@ def _foliage(rng: np.random.Generator, centre: tuple[float, ...], radii: Array) 
 
 
 def _tree(rng: np.random.Generator) -> list[Mesh]:
-    trunk, radii = rng.uniform(1.8, 3.5), rng.uniform(1.0, 2.2) * rng.uniform(0.9, 1.1, 3)
+    trunk = rng.uniform(1.8, 3.5)
+    radii = rng.uniform(1.0, 2.2) * rng.uniform(0.9, 1.1, 3)
     stem = rod((0, 0, 0), (*rng.normal(0, 0.1, 2), trunk + 1), rng.uniform(0.07, 0.3), _BARK)
     return [stem, *_foliage(rng, (0, 0, trunk + radii[2]), radii)]
 

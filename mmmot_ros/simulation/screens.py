@@ -16,10 +16,8 @@ def screened(frame: Frame, bearing: float, half_angle: float = _HALF_ANGLE) -> F
     """Return a frame without images, whose rays around a bearing end on a screen."""
     points = frame.coordinates().copy()
     x, y, z = (points @ frame.mount[:3, :3].T).T
-    ahead, left = (
-        x * np.cos(bearing) + y * np.sin(bearing),
-        y * np.cos(bearing) - x * np.sin(bearing),
-    )
+    ahead = x * np.cos(bearing) + y * np.sin(bearing)
+    left = y * np.cos(bearing) - x * np.sin(bearing)
     stopped = (ahead > _DISTANCE) & (np.abs(left) < ahead * np.tan(half_angle))
     stopped &= z * _DISTANCE < _TOP * ahead
     points[stopped] *= (_DISTANCE / ahead[stopped])[:, None]
@@ -31,15 +29,15 @@ def with_screens(frames: Iterable[Frame], rng: np.random.Generator, view: float)
 
     `view` is the half angle that is labelled.
     """
-    edges, start, raised = np.linspace(-view, view, 2 + int(view // (np.pi / 4)) * 3 // 4), None, -1
+    edges = np.linspace(-view, view, 2 + int(view // (np.pi / 4)) * 3 // 4)
+    start = None
+    raised = -1
     for frame in frames:
         start = frame.stamp if start is None else start
         turn, time = divmod(frame.stamp - start + 1e-3, _UP + _DOWN)
         if turn != raised:
-            raised, bearings = (
-                int(turn),
-                rng.uniform(edges[:-1] + _HALF_ANGLE, edges[1:] - _HALF_ANGLE),
-            )
+            raised = int(turn)
+            bearings = rng.uniform(edges[:-1] + _HALF_ANGLE, edges[1:] - _HALF_ANGLE)
         frame = replace(frame, cameras=())
         for bearing in bearings if time >= _DOWN else ():
             frame = screened(frame, bearing)

@@ -58,7 +58,8 @@ class World:
     def cast(self, pose: Array, directions: Array) -> Hits:
         """Cast rays from a sensor's pose along unit directions in its frame."""
         rays = np.empty((len(directions), 6), np.float32)
-        rays[:, :3], rays[:, 3:] = pose[:3, 3], directions @ pose[:3, :3].T
+        rays[:, :3] = pose[:3, 3]
+        rays[:, 3:] = directions @ pose[:3, :3].T
         found, moving = self._scenery.cast(rays), self._actors.cast(rays)
         nearer = moving[:, 0] < found[:, 0]
         found[nearer] = moving[nearer]

@@ -45,7 +45,9 @@ def apply_jacobian(mean: Array, P: Array, dt: float, turning: bool) -> None:
     cos, sin, mid_x, mid_y, end_x, end_y = _turned(mean, dt, turning)
     lever = dt if turning else 0.0
     for k in range(STATE):
-        u, v, turn = cos * P[VX, k] - sin * P[VY, k], sin * P[VX, k] + cos * P[VY, k], P[TURN, k]
+        u = cos * P[VX, k] - sin * P[VY, k]
+        v = sin * P[VX, k] + cos * P[VY, k]
+        turn = P[TURN, k]
         P[X, k] += dt * (u - mid_y * lever / 2 * turn)
         P[Y, k] += dt * (v + mid_x * lever / 2 * turn)
         P[Z, k] += dt * P[VZ, k]

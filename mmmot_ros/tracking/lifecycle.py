@@ -6,17 +6,7 @@ from mmmot_ros.arrays import Array, Record, compiled
 from mmmot_ros.geometry.boxes import footprints_overlap
 from mmmot_ros.tracking.existence import count_hit, count_outcomes, vote_label
 from mmmot_ros.tracking.neighbours import neighbours
-from mmmot_ros.tracking.records import (
-    GLIMPSED,
-    HEIGHT,
-    HIDDEN,
-    LENGTH,
-    TRACK,
-    WIDTH,
-    X,
-    Y,
-    Z,
-)
+from mmmot_ros.tracking.records import GLIMPSED, HEIGHT, HIDDEN, LENGTH, TRACK, WIDTH, X, Y, Z
 from mmmot_ros.tracking.states import initialise, update_tracks
 
 _PROMISING_LOGIT = -1.0
@@ -41,12 +31,7 @@ def take_matches(
 
 @compiled
 def renew_tracks(
-    tracks: Array,
-    observations: Array,
-    matches: Array,
-    moving: bool,
-    classes: Array,
-    rules: Array,
+    tracks: Array, observations: Array, matches: Array, moving: bool, classes: Array, rules: Array
 ) -> Array:
     """Start a track from each unmatched detection; drop duplicates and tracks unseen for too long.
 
@@ -54,7 +39,8 @@ def renew_tracks(
     """
     rule = rules[0]
     free = np.ones(len(observations), np.bool_)
-    renewed, count = np.empty(len(tracks) + len(observations), TRACK), 0
+    renewed = np.empty(len(tracks) + len(observations), TRACK)
+    count = 0
     for n in range(len(tracks)):
         if matches[n] >= 0:
             free[matches[n]] = False
@@ -134,11 +120,9 @@ def _merge_duplicates(tracks: Array, classes: Array, rule: Record) -> int:
     circles, points = np.empty((len(tracks), 3)), np.empty((len(tracks), 2))
     for n in range(len(tracks)):
         mean = tracks[n].mean
-        circles[n, 0], circles[n, 1], circles[n, 2] = (
-            mean[X],
-            mean[Y],
-            max(mean[LENGTH], mean[WIDTH]),
-        )
+        circles[n, 0] = mean[X]
+        circles[n, 1] = mean[Y]
+        circles[n, 2] = max(mean[LENGTH], mean[WIDTH])
         points[n, 0], points[n, 1] = mean[X], mean[Y]
     near = neighbours(circles, points)
     kept = np.ones(len(tracks), np.bool_)

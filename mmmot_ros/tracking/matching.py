@@ -26,7 +26,8 @@ def match_greedily(pairs: Array, tracks: int, observations: int) -> Array:
     costs = np.empty(len(pairs))
     for k in range(len(pairs)):
         costs[k] = pairs[k].cost
-    matches, taken = np.full(tracks, -1), np.zeros(observations, np.bool_)
+    matches = np.full(tracks, -1)
+    taken = np.zeros(observations, np.bool_)
     for k in sort_order(costs):
         pair = pairs[k]
         if pair.cost < 0 and matches[pair.track] < 0 and not taken[pair.observation]:

@@ -14,7 +14,8 @@ _MAX_PAIRS, _MAX_NEIGHBOURS = 1_000_000, 200  # in all, and further for each cir
 @compiled
 def sort_order(keys: Array) -> Array:
     """Return the stable order of float keys. It compiles several times faster than np.argsort."""
-    order, spare = np.arange(len(keys)), np.empty(len(keys), np.int64)
+    order = np.arange(len(keys))
+    spare = np.empty(len(keys), np.int64)
     width = 1
     while width < len(keys):
         for start in range(0, len(keys), 2 * width):
@@ -38,7 +39,8 @@ def neighbours(circles: Array, points: Array) -> Array:
     side = 1
     while side * side < 2 * len(points):
         side *= 2
-    cells, starts = np.empty(len(points), np.int64), np.zeros(side * side + 2, np.int64)
+    cells = np.empty(len(points), np.int64)
+    starts = np.zeros(side * side + 2, np.int64)
     for m in range(len(points)):
         column, row = math.floor(points[m, 0] / _CELL), math.floor(points[m, 1] / _CELL)
         cells[m] = (row & (side - 1)) * side + (column & (side - 1))
@@ -75,7 +77,8 @@ def _search(
             column = left
             while column < right:  # one run of cells, or two where the grid wraps
                 first = column & (side - 1)
-                length, cell = min(right - column, side - first), (row & (side - 1)) * side + first
+                length = min(right - column, side - first)
+                cell = (row & (side - 1)) * side + first
                 column += length
                 for k in range(starts[cell], starts[cell + length]):
                     m = members[k]

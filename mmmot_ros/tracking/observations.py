@@ -50,7 +50,10 @@ def observe(
     for n in range(len(boxes)):
         row, seen = order[n], observations[n]
         kind = classes[labels[row]]
-        seen.row, seen.label, seen.score, seen.size = row, labels[row], scores[row], YAW + 1
+        seen.row = row
+        seen.label = labels[row]
+        seen.score = scores[row]
+        seen.size = YAW + 1
         logit = kind.calibration[0] * logit_of(scores[row]) + kind.calibration[1]
         seen.logit = min(max(logit, -LOGIT_LIMIT), LOGIT_LIMIT)
         for i in range(YAW + 1):

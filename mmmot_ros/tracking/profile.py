@@ -138,7 +138,8 @@ class Profile:
 
 
 def _builtin() -> Profile:
-    general, known = _general(), yaml.safe_load((SHIPPED / "builtin.yaml").read_bytes())
+    general = _general()
+    known = yaml.safe_load((SHIPPED / "builtin.yaml").read_bytes())
     own = {
         label: _entry(label, {**general.of(label), **known[label]}, CLASS_FIELDS) for label in known
     }
@@ -213,7 +214,8 @@ def _entry(
 
 
 def _network(entry: Mapping[str, Any], known: Sequence[str]) -> Network:
-    inputs, units = tuple(entry["inputs"]), len(entry["output"]) - 1
+    inputs = tuple(entry["inputs"])
+    units = len(entry["output"]) - 1
     for name in inputs:
         if name not in known:
             raise ValueError(f"there is no input {name!r}")

@@ -44,15 +44,15 @@ def reported_rows(tracks: Array, frame: int, classes: Array, rule: Record) -> tu
     for n in range(len(tracks)):
         chosen[count] = n
         count += _reported(tracks[n], frame, classes[tracks[n].label], rule)
-    ids, labels, rows = (
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-    )
+    ids = np.empty(count, np.int64)
+    labels = np.empty(count, np.int64)
+    rows = np.empty(count, np.int64)
     scores, occluded = np.empty(count), np.empty(count, np.bool_)
     for k in range(count):
         track = tracks[chosen[k]]
-        ids[k], rows[k], occluded[k] = track.id, track.row, track.sight == HIDDEN
+        ids[k] = track.id
+        rows[k] = track.row
+        occluded[k] = track.sight == HIDDEN
         labels[k] = track.alias - 1 if track.alias else track.label
         scores[k] = track.existence if rule.learned_existence else track.score
     return chosen[:count], ids, scores, labels, occluded, rows

@@ -34,22 +34,18 @@ def predict_tracks(
         track = tracks[n]
         mean, kind = track.mean, classes[track.label]
         kalman.predict(mean, track.covariance, dt, turns(kind, moving, rules[0]))
-        along, across, up, turn = (
-            kind.acceleration[0],
-            kind.acceleration[1],
-            kind.acceleration[2],
-            kind.acceleration[3],
-        )
+        along = kind.acceleration[0]
+        across = kind.acceleration[1]
+        up = kind.acceleration[2]
+        turn = kind.acceleration[3]
         if moving:
             swing = _EGO_YAW_RATE * min(
                 math.hypot(mean[X] - pose[0, 3], mean[Y] - pose[1, 3]), 60.0
             )
             ego = math.hypot(_EGO_ACCELERATION, swing)
-            along, across, turn = (
-                math.hypot(along, ego),
-                math.hypot(across, ego),
-                math.hypot(turn, _EGO_YAW_RATE),
-            )
+            along = math.hypot(along, ego)
+            across = math.hypot(across, ego)
+            turn = math.hypot(turn, _EGO_YAW_RATE)
         elif rules[0].adaptive_noise and kind.family == VEHICLE:
             rolling = math.hypot(mean[VX], mean[VY]) / _ROLLING
             lively = min(0.5 + rolling / 2, 1.0)
@@ -122,7 +118,8 @@ def update_tracks(
             )
             opposed = track.facing < 0
         if opposed:
-            track.mean[YAW], track.facing = wrap_angle(track.mean[YAW] + math.pi), abs(track.facing)
+            track.mean[YAW] = wrap_angle(track.mean[YAW] + math.pi)
+            track.facing = abs(track.facing)
 
 
 @compiled

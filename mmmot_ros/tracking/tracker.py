@@ -115,7 +115,9 @@ class Tracker:
         if cues is not None:
             cues.remember(update.table["id"], update.table["row"])
 
-        self.table, self._stamp, self._frames = update.table, float(stamp), self._frames + 1
+        self.table = update.table
+        self._stamp = float(stamp)
+        self._frames = self._frames + 1
         return self._report(update)
 
     def _associate(self, tracks: Array, seen: Array, cues: Cues | None) -> Array:

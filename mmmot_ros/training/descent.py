@@ -18,7 +18,8 @@ def descend(
 ) -> float:
     """Train some parts of a network by AdamW, with the rest frozen. Returns the recent loss."""
     whole.eval().requires_grad_(False)
-    group, mean = nn.ModuleList(trained).train().requires_grad_(True), 0.0
+    group = nn.ModuleList(trained).train().requires_grad_(True)
+    mean = 0.0
     optimiser = torch.optim.AdamW(group.parameters(), weight_decay=decay, foreach=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps + 20, pct_start=0.1)
     for step in trange(steps, desc=name, unit="step", mininterval=5):

@@ -30,7 +30,8 @@ def _background(rng: np.random.Generator, picture: Picture, count: int) -> Array
     wide = tall * np.exp(rng.uniform(-1.0, 1.0, count))
     objects = picture.rectangles[picture.kinds > 0]
     horizon = np.median(objects[:, 1]) if len(objects) else height / 2
-    left, top = rng.uniform(0, width - wide), horizon + tall * rng.normal(0, 0.35, count)
+    left = rng.uniform(0, width - wide)
+    top = horizon + tall * rng.normal(0, 0.35, count)
     rectangles = np.column_stack([left, top, left + wide, top + tall])
     shared = rectangle_overlaps(rectangles, picture.rectangles)
     areas = rectangle_areas(rectangles)[:, None]

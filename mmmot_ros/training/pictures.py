@@ -38,7 +38,8 @@ def pictures_of(drive: Drive) -> Iterator[Picture]:
         for camera in frame.cameras:
             if camera.image is not None:
                 rectangles, shares = project_boxes(camera, truth.boxes)
-                ranges, everything = np.hypot(*truth.boxes[:, :2].T), np.arange(len(shares))
+                ranges = np.hypot(*truth.boxes[:, :2].T)
+                everything = np.arange(len(shares))
                 hidden = covers(rectangles, ranges, np.ones(len(shares)), everything)
                 clear = (shares > 0.4) & (hidden < 0.7) & reached
                 kinds = np.where(clear, [_KINDS.get(label, -1) for label in truth.labels], -1)

@@ -27,7 +27,8 @@ def _lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:
     boxes = transform_boxes(invert(step.frame.to_world), tracks.boxes)
     values = rig.to_kitti(boxes)
     if rig is NOMINAL_RIG:
-        rectangles, shares = np.full((len(boxes), 4), -1.0), np.ones(len(boxes))
+        rectangles = np.full((len(boxes), 4), -1.0)
+        shares = np.ones(len(boxes))
     else:
         rectangles, shares = project_objects(rig.camera, boxes, tracks.labels == "pedestrian")
     if tracks.image_boxes is not None:

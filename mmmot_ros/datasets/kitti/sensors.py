@@ -66,9 +66,7 @@ def _imu_pose(values: list[float], scale: float) -> Array:
     )
     pose = np.eye(4)
     pose[:3, :3] = yaw @ pitch @ roll
-    east, north = (
-        scale * _EARTH_RADIUS * longitude,
-        scale * _EARTH_RADIUS * np.arcsinh(np.tan(latitude)),
-    )
+    east = scale * _EARTH_RADIUS * longitude
+    north = scale * _EARTH_RADIUS * np.arcsinh(np.tan(latitude))
     pose[:3, 3] = east, north, values[2]
     return pose

@@ -73,7 +73,9 @@ class KittiTracking(Dataset):
         *,
         sensors: Collection[str] = (),
     ) -> None:
-        self._root, self._problems, self.has_detections = root, problems, detections is not None
+        self._root = root
+        self._problems = problems
+        self.has_detections = detections is not None
         self._sensors = sensors if self.has_detections else ("velodyne", "image_02")
         scans = {own.name: sorted(own.glob("[0-9]*.bin")) for own in root.glob("velodyne/*")}
         files = scans if detections is None else find_sequences(detections)

@@ -49,7 +49,8 @@ def read_boxes(path: Path, length: int, unique: bool = True) -> defaultdict[int,
 
 def read_labelled(folder: Path, length: int) -> list[Labelled]:
     """Return a sequence's labels, by frame number. MOT15's have no class and no visibility."""
-    frames, labelled = read_boxes(folder / "gt/gt.txt", length), []
+    frames = read_boxes(folder / "gt/gt.txt", length)
+    labelled = []
     distractors = [*_DISTRACTORS, *[_MOT20_DISTRACTOR] * folder.name.startswith("MOT20")]
     for number in range(length + 1):
         rows = frames[number]
@@ -57,7 +58,8 @@ def read_labelled(folder: Path, length: int) -> list[Labelled]:
         classes = np.where(classed, rows[:, 6], _PEDESTRIAN)
         scored = (rows[:, 5] != 0) & (classes == _PEDESTRIAN)
         visibility = np.where(classed, rows[:, 7], np.nan)
-        ids, distracting = rows[:, 0].astype(np.int64), np.isin(classes, distractors)
+        ids = rows[:, 0].astype(np.int64)
+        distracting = np.isin(classes, distractors)
         labelled.append(Labelled(ids, rows[:, 1:5], scored, distracting, visibility))
     return labelled
 

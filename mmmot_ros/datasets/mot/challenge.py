@@ -37,7 +37,8 @@ class Challenge(Dataset):
         config: Config,
         problems: Problems,
     ) -> None:
-        self.clips, self._config = {clip.name: clip for clip in clips}, config
+        self.clips = {clip.name: clip for clip in clips}
+        self._config = config
         self.lengths = {clip.name: len(clip.frames) for clip in clips}
         files = {
             c.name: _file_of(c, detections, len(clips)) if detections else c.folder / "det/det.txt"
@@ -88,7 +89,8 @@ class Challenge(Dataset):
                 (folder / HYPOTHESES / f"{name}.txt").open("w", encoding="utf-8") as possible,
             ):
                 for (number, _, _), tracks in tracked:
-                    boxes, rows = tracks.boxes[:, None], ~tracks.occluded | (tracks.scores >= least)
+                    boxes = tracks.boxes[:, None]
+                    rows = ~tracks.occluded | (tracks.scores >= least)
                     likely.writelines(box_lines(number, tracks, rows, boxes))
                     places = boxes if tracks.hypotheses is None else tracks.hypotheses
                     possible.writelines(box_lines(number, tracks, np.arange(len(tracks)), places))

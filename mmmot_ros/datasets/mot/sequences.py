@@ -71,7 +71,9 @@ def _clip(folder: Path, half: str | None) -> Clip:
 
     images = folder / info.get("imdir", "img1")
     length = int(number("seqLength", _MAX_LENGTH) or _counted_length(folder, images))
-    width, height, middle = number("imWidth", 10**5), number("imHeight", 10**5), length // 2 + 2
+    width = number("imWidth", 10**5)
+    height = number("imHeight", 10**5)
+    middle = length // 2 + 2
     frames = range(
         middle if half == "second" else 1,
         min(middle, length + 1) if half == "first" else length + 1,

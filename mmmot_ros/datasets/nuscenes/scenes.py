@@ -29,7 +29,8 @@ class NuScenes(Dataset):
     def __init__(
         self, folders: Sequence[Path], numbers: Sequence[int] | None, detections: Path | None
     ) -> None:
-        self._file, self.has_detections = detections, detections is not None
+        self._file = detections
+        self.has_detections = detections is not None
         submission: Any = (
             read_submission(detections) if detections else {"meta": META, "results": {}}
         )
@@ -37,7 +38,8 @@ class NuScenes(Dataset):
         self._results: Any = submission["results"]
         self._folder = folder = choose_tables(folders, self._results)
         with reading(folder):
-            scenes, self._samples = read_table(folder, "scene"), defaultdict(list)
+            scenes = read_table(folder, "scene")
+            self._samples = defaultdict(list)
             for sample in sorted(
                 read_table(folder, "sample").values(), key=lambda sample: sample["timestamp"]
             ):
@@ -52,7 +54,8 @@ class NuScenes(Dataset):
         if not names or not set(names) <= set(covered):
             lacking = next((name for name in names if name not in covered), "any scene")
             raise InputError(f"{detections or folder} has nothing for {lacking}")
-        self.sources, self.result_names = [detections] if detections else [], ["results.json"]
+        self.sources = [detections] if detections else []
+        self.result_names = ["results.json"]
         self.lengths = {name: len(self._samples[name]) for name in names}
         with reading(detections or folder):
             scores = [
@@ -82,10 +85,8 @@ class NuScenes(Dataset):
         """Yield a scene's key frames."""
         for number, sample in enumerate(self._samples[name]):
             with reading(self._folder):
-                (scan, mount, pose), stamp = (
-                    self._lidars[sample["token"]],
-                    sample["timestamp"] / 1e6,
-                )
+                scan, mount, pose = self._lidars[sample["token"]]
+                stamp = sample["timestamp"] / 1e6
             if self._file is None:
                 with reading(scan):
                     points = np.fromfile(scan, "<f4").reshape(-1, 5)
@@ -113,11 +114,10 @@ class NuScenes(Dataset):
 
     @cached_property
     def _annotations(self) -> dict[str, list[tuple[int, str, dict[str, Any]]]]:
-        instances, categories = (
-            read_table(self._folder, "instance"),
-            read_table(self._folder, "category"),
-        )
-        numbers, annotations = {token: n for n, token in enumerate(instances)}, defaultdict(list)
+        instances = read_table(self._folder, "instance")
+        categories = read_table(self._folder, "category")
+        numbers = {token: n for n, token in enumerate(instances)}
+        annotations = defaultdict(list)
         for record in read_table(self._folder, "sample_annotation").values():
             # Categories read "vehicle.bus.rigid" or "human.pedestrian.adult".
             category = categories[instances[record["instance_token"]]["category_token"]]["name"]
@@ -132,10 +132,8 @@ class NuScenes(Dataset):
         truths = {}
         with reading(self._folder):
             for number, sample in enumerate(self._samples[name]):
-                rows, (_, mount, pose) = (
-                    self._annotations[sample["token"]],
-                    self._lidars[sample["token"]],
-                )
+                rows = self._annotations[sample["token"]]
+                _, mount, pose = self._lidars[sample["token"]]
                 boxes = boxes_of([row[2] for row in rows], invert(pose @ mount))
                 truths[number] = Truth.of(
                     [(row[0], row[1], box) for row, box in zip(rows, boxes, strict=True)]

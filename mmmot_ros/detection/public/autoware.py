@@ -46,10 +46,8 @@ class AutowareDetector:
             lower, upper = np.array(model["point_cloud_range"], float).reshape(2, 3)
             self._grid = Grid(lower, upper, np.array(model["voxel_size"], float).reshape(3))
             self._labels = [our_label(name) for name in model["class_names"]]
-            self._stride, self._limit = (
-                int(model["downsample_factor"]),
-                int(model["max_voxel_size"]),
-            )
+            self._stride = int(model["downsample_factor"])
+            self._limit = int(model["max_voxel_size"])
             self._features = _FEATURES[model["encoder_in_feature_size"]]
             self._has_twist = bool(model.get("has_twist"))
         except KeyError as error:
@@ -71,7 +69,8 @@ class AutowareDetector:
         points, to_lidar = self._sweeps.add(frame)
         points[:, 3] *= 255
         pillars = make_pillars(points, self._grid, self._limit)
-        count, fixed = len(pillars.cells), self._encoder.get_inputs()[0].shape[0]
+        count = len(pillars.cells)
+        fixed = self._encoder.get_inputs()[0].shape[0]
         inputs = np.zeros(
             (
                 fixed if isinstance(fixed, int) else max(count, 1),

@@ -63,7 +63,8 @@ class OpenPcdetDetector:
     def find(self, frame: Frame) -> Found:
         """Return a frame's detections with the backbone's features around each."""
         points, to_lidar = self._sweeps.add(frame)
-        device, grid = self._device, _KITTI if self._anchored else _NUSCENES
+        device = self._device
+        grid = _KITTI if self._anchored else _NUSCENES
         if self._anchored:
             pillars = make_pillars(points[:, :4], grid, 40_000)
         else:
@@ -114,7 +115,8 @@ def _decode_anchors(
         part.reshape(6, -1, *shape) for part in (logits, codes, directions)
     )
     (anchor, row, column), scores = strongest(logits.max(1), _MIN_SCORE, 4096)
-    code, anchors = codes[anchor, :, row, column], _ANCHORS[anchor // 2]
+    code = codes[anchor, :, row, column]
+    anchors = _ANCHORS[anchor // 2]
     # The anchors run from one end of the range to the other, not through the cells' centres.
     spacing = (_KITTI.upper - _KITTI.lower)[:2] / (np.array(shape[::-1]) - 1)
     diagonal = np.hypot(anchors[:, :1], anchors[:, 1:2])

@@ -90,7 +90,8 @@ class PointPillars(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.vfe, self.backbone_2d = _Encoder((10, 64), padded=True), _Backbone((1, 2, 4))
+        self.vfe = _Encoder((10, 64), padded=True)
+        self.backbone_2d = _Backbone((1, 2, 4))
         self.dense_head = _named(
             conv_cls=nn.Conv2d(384, 18, 1),
             conv_box=nn.Conv2d(384, 42, 1),
@@ -107,10 +108,8 @@ class CentrePillars(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.vfe, self.backbone_2d = (
-            _Encoder((11, 32), (64, 64), padded=False),
-            _Backbone((0.5, 1, 2)),
-        )
+        self.vfe = _Encoder((11, 32), (64, 64), padded=False)
+        self.backbone_2d = _Backbone((0.5, 1, 2))
 
         def convolution(inputs: int) -> nn.Sequential:
             return nn.Sequential(*_activated(nn.Conv2d(inputs, 64, 3, padding=1), 1e-5))

@@ -60,7 +60,8 @@ def make_pillars(points: Array, grid: Grid, limit: int | None) -> Pillars:
         chosen[np.linspace(0, len(cells) - 1, min(limit, len(cells))).round().astype(int)] = True
         kept = chosen[pillar] & (rank < POINTS_PER_PILLAR)
         points, places, rank = points[kept], places[kept], rank[kept]
-        cells, pillar = cells[chosen], (np.cumsum(chosen) - 1)[pillar[kept]]
+        cells = cells[chosen]
+        pillar = (np.cumsum(chosen) - 1)[pillar[kept]]
     sums = np.column_stack([np.bincount(pillar, points[:, axis]) for axis in range(3)])
     means = (sums / np.bincount(pillar)[:, None])[pillar]
     centres = grid.lower + (places * (1, 1, 0) + 0.5) * grid.voxel

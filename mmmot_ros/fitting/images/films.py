@@ -76,7 +76,9 @@ def read_films(dataset: Challenge, config: Config) -> Iterator[Film]:
     """Yield each sequence with its labels, and with the warps that its images give."""
     viewer = Viewer(config.camera_motion)
     for name, clip in dataset.clips.items():
-        truths, stamps, cameras = read_labelled(clip.folder, clip.length), [], []
+        truths = read_labelled(clip.folder, clip.length)
+        stamps = []
+        cameras = []
         viewer.restart()
         for _, frame, _ in dataset.steps(name):
             stamps.append(frame.stamp)

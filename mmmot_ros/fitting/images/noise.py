@@ -57,7 +57,8 @@ def _detection_errors(films: Sequence[Film]) -> dict[str, Array]:
             f"fewer than {MIN_MATCHES} detections match a label; "
             "check that they belong to these sequences"
         )
-    errors, odds = _errors(_states(table[:, :4]), _states(table[:, 4:8])), table[:, 8]
+    errors = _errors(_states(table[:, :4]), _states(table[:, 4:8]))
+    odds = table[:, 8]
     logits = np.clip(np.log((odds + 1e-9) / (1 + 1e-9 - odds)), -LOGIT_LIMIT, SHARP_LOGIT)
     bias = np.clip(np.median(errors, axis=0), -0.3, 0.3)
     error, slope = np.transpose([error_scale(column, logits) for column in (errors - bias).T])
@@ -68,7 +69,8 @@ def _losses(
     films: Sequence[Film], config: Config, prior: Profile, noise: Mapping[str, Array]
 ) -> Array:
     """Return each axis's mean error, when every detection goes to the right track."""
-    tracker, errors = Tracker(config, replace(prior, image_noise=noise)), [np.zeros((0, 4))]
+    tracker = Tracker(config, replace(prior, image_noise=noise))
+    errors = [np.zeros((0, 4))]
     for film in films:
         tracker.reset()
         oracle = Oracle()
@@ -107,4 +109,5 @@ class Oracle:
         """A track follows the person whom it was last seen on."""
         earlier = np.append(self.followed, -1)[np.searchsorted(self.ids, ids)]
         shown = np.append(self.people, -1)[rows]
-        self.ids, self.followed = ids.copy(), np.where(shown >= 0, shown, earlier)
+        self.ids = ids.copy()
+        self.followed = np.where(shown >= 0, shown, earlier)

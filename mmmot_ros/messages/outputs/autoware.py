@@ -36,7 +36,8 @@ _CLOSING = struct.Struct("<B?2x4x")
 
 def tracked_objects(stamp: int, frame: str, tracks: Tracks, run: str = "") -> cdr.Serialised:
     """Return TrackedObjects. UUIDs follow from the identity and the name of the run."""
-    boxes, accelerations = tracks.boxes, np.zeros((len(tracks), 6 + 36))
+    boxes = tracks.boxes
+    accelerations = np.zeros((len(tracks), 6 + 36))
     motions = row_bytes(
         poses(boxes[:, :3], boxes[:, 6]), pose_covariances(tracks), _twists(tracks), accelerations
     )
@@ -66,7 +67,10 @@ def _twists(tracks: Tracks) -> Array:
     """Return the twists and their covariances in each object's own frame, as Autoware expects."""
     cos, sin = np.cos(tracks.boxes[:, 6]), np.sin(tracks.boxes[:, 6])
     turn = np.tile(np.eye(6), (len(tracks), 1, 1))
-    turn[:, 0, 0], turn[:, 0, 1], turn[:, 1, 0], turn[:, 1, 1] = cos, sin, -sin, cos
+    turn[:, 0, 0] = cos
+    turn[:, 0, 1] = sin
+    turn[:, 1, 0] = -sin
+    turn[:, 1, 1] = cos
     twists = np.column_stack([tracks.velocities, np.zeros((len(tracks), 2)), tracks.yaw_rates])
     covariances = turn @ six_by_six(tracks.covariances, [VX, VY, VZ, TURN]) @ turn.swapaxes(1, 2)
     return np.column_stack([(turn @ twists[..., None])[..., 0], covariances.reshape(-1, 36)])

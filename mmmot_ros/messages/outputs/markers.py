@@ -66,7 +66,8 @@ def marker_array(stamp: int, frame: str, tracks: Tracks, trails: Sequence[Array]
 
 def _markers(box: list[float], velocity: list[float], text: str, trail: Array) -> Iterator[_Marker]:
     x, y, z, length, width, height, yaw = box
-    top, speed = z + height / 2, math.hypot(velocity[0], velocity[1])
+    top = z + height / 2
+    speed = math.hypot(velocity[0], velocity[1])
     yield _Marker(_BOX, _CUBE, 0.45, (x, y, z, yaw), (length, width, height))
     yield _Marker(_CAPTION, _TEXT, 1.0, (x, y, top + 0.6, 0), (0.3, 0, 0.7), cdr.text(text))
     if speed >= MIN_ARROW_SPEED:

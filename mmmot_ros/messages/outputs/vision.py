@@ -13,9 +13,11 @@ from mmmot_ros.objects import Detections, Tracks
 def detection_array(stamp: int, frame: str, objects: Tracks | Detections) -> cdr.Serialised:
     """Return a Detection3DArray. For tracks, its `id` fields hold the identities."""
     if isinstance(objects, Tracks):
-        ids, covariances = objects.ids.tolist(), pose_covariances(objects)
+        ids = objects.ids.tolist()
+        covariances = pose_covariances(objects)
     else:
-        ids, covariances = [""] * len(objects), np.zeros((len(objects), 36))
+        ids = [""] * len(objects)
+        covariances = np.zeros((len(objects), 36))
     centres = poses(objects.boxes[:, :3], objects.boxes[:, 6])
     numbers = row_bytes(objects.scores, centres, covariances, centres, objects.boxes[:, 3:6])
     return _array(DETECTIONS, cdr.header(stamp, frame), objects.labels, numbers, ids)
@@ -25,7 +27,8 @@ def rectangle_array(stamp: int, frame: str, tracks: Tracks) -> cdr.Serialised:
     """Return tracks in an image as a Detection2DArray, whose `id` fields hold the identities."""
     starts, ends = tracks.boxes[:, :2], tracks.boxes[:, 2:]
     zeros = np.zeros((len(tracks), 36))
-    unplaced, angles = poses(zeros[:, :3], zeros[:, 0]), zeros[:, 0]
+    unplaced = poses(zeros[:, :3], zeros[:, 0])
+    angles = zeros[:, 0]
     numbers = row_bytes(tracks.scores, unplaced, zeros, (starts + ends) / 2, angles, ends - starts)
     return _array(RECTANGLES, cdr.header(stamp, frame), tracks.labels, numbers, tracks.ids.tolist())
 

@@ -61,7 +61,8 @@ def gated_pairs(
             pair.plain = cost + _SHAPE_WEIGHT * (squared - planar)
             pair.leftover = _recovery(track, seen, squared)
         else:
-            pair.plain, pair.leftover = math.sqrt(squared) - rule.gate, np.inf
+            pair.plain = math.sqrt(squared) - rule.gate
+            pair.leftover = np.inf
         pair.cost = min(pair.plain, pair.leftover)
         count += 1
     return _without_thefts(pairs[:count], tracks, len(observations))
@@ -112,7 +113,9 @@ def _planar_fit(track: Record, seen: Record, P: Array, blur: float) -> tuple[flo
     The determinant keeps an uncertain track from stealing the detections of certain ones.
     """
     R = seen.noise
-    xx, xy, yy = P[X, X] + R[X, X] + blur, P[Y, X] + R[Y, X], P[Y, Y] + R[Y, Y] + blur
+    xx = P[X, X] + R[X, X] + blur
+    xy = P[Y, X] + R[Y, X]
+    yy = P[Y, Y] + R[Y, Y] + blur
     dx, dy = seen.values[X] - track.mean[X], seen.values[Y] - track.mean[Y]
     determinant = xx * yy - xy * xy
     squared = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / determinant

@@ -49,8 +49,10 @@ def find_hidden(
 
     Returns each track's likeliest places, as steps along x and y from its own.
     """
-    rule, rays = rules[0], (np.zeros((0, 0), np.int64), points, pose)
-    steps, box = np.zeros((len(tracks), rule.hypotheses, 2)), np.empty(YAW + 1)
+    rule = rules[0]
+    rays = (np.zeros((0, 0), np.int64), points, pose)
+    steps = np.zeros((len(tracks), rule.hypotheses, 2))
+    box = np.empty(YAW + 1)
     places, weights = np.empty((len(_PLACES), 2)), np.empty(len(_PLACES))
     for n in range(len(tracks)):
         track = tracks[n]
@@ -69,9 +71,11 @@ def find_hidden(
                 break
             hides, touched, is_free = _test_place(track, places[j], pose, rays, box)
             weights[j] = _PLACES[j, 2] * hides
-            hiding, possible = hiding + weights[j], possible + _PLACES[j, 2] * (not is_free)
+            hiding = hiding + weights[j]
+            possible = possible + _PLACES[j, 2] * (not is_free)
             if j == 0:
-                track.cover, track.sight = hides, EXPOSED if is_free else UNTESTED
+                track.cover = hides
+                track.sight = EXPOSED if is_free else UNTESTED
                 in_sight = touched > _HIDING > hides  # it hides the places behind it itself
         if track.sight == EXPOSED:
             track.lurking *= max(possible, 0.1)
@@ -93,7 +97,8 @@ def _spread_places(track: Record, places: Array) -> None:
     yx = P[Y, X] / xx
     yy = math.sqrt(max(P[Y, Y] - yx * yx, 0.0))
     for j in range(len(places)):
-        places[j, 0], places[j, 1] = xx * _PLACES[j, 0], yx * _PLACES[j, 0] + yy * _PLACES[j, 1]
+        places[j, 0] = xx * _PLACES[j, 0]
+        places[j, 1] = yx * _PLACES[j, 0] + yy * _PLACES[j, 1]
 
 
 @compiled
@@ -149,7 +154,9 @@ def _choose(places: Array, weights: Array, steps: Array) -> None:
         best = weights.argmax()
         if weights[best] <= 0.01 * _HIDING:
             return
-        steps[k, 0], steps[k, 1], weights[best] = places[best, 0], places[best, 1], 0.0
+        steps[k, 0] = places[best, 0]
+        steps[k, 1] = places[best, 1]
+        weights[best] = 0.0
 
 
 @compiled

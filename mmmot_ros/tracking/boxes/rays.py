@@ -56,18 +56,20 @@ def survey(rays: Rays, box: Array, columns: int) -> tuple[int, int, int]:
 
     The box is measured from the LiDAR. About `columns` bearings are looked at.
     """
-    x, y, z, cos, sin = box[0], box[1], box[2], math.cos(box[6]), math.sin(box[6])
+    x = box[0]
+    y = box[1]
+    z = box[2]
+    cos = math.cos(box[6])
+    sin = math.sin(box[6])
     length, width, height = box[3] / 2, box[4] / 2, box[5] / 2
     ahead, left = cos * x + sin * y, cos * y - sin * x  # the centre, in the box's axes
     near = math.hypot(max(abs(ahead) - length, 0.0), max(abs(left) - width, 0.0))
     if near < 0.1:
         return 0, 0, 0
-    far, middle, first, last = (
-        math.hypot(abs(ahead) + length, abs(left) + width),
-        _column(x, y),
-        0,
-        0,
-    )
+    far = math.hypot(abs(ahead) + length, abs(left) + width)
+    middle = _column(x, y)
+    first = 0
+    last = 0
     for u, v in ((length, width), (length, -width), (-length, width), (-length, -width)):
         column = _column(x + cos * u - sin * v, y + sin * u + cos * v)
         apart = (column - middle + _COLUMNS // 2) % _COLUMNS - _COLUMNS // 2
@@ -84,7 +86,8 @@ def survey(rays: Rays, box: Array, columns: int) -> tuple[int, int, int]:
             cell = cells[column % _COLUMNS, row]
             if cell == _EMPTY:
                 continue
-            ray, run = _turned(points, cell & 0xFFFFFFFF, pose), (cell >> 32) / _TICKS
+            ray = _turned(points, cell & 0xFFFFFFFF, pose)
+            run = (cell >> 32) / _TICKS
             # Where it enters and leaves each pair of faces, as shares of the way to its return.
             enter, leave = 0.0, np.inf
             for centre, half, way in (

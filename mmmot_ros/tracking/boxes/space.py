@@ -27,7 +27,9 @@ class BoxSpace(Space):
     """The state is the box, its velocity and its yaw rate."""
 
     def __init__(self, profile: Profile, classes: Classes) -> None:
-        self._profile, self._classes, self.rules = profile, classes, np.zeros(1, RULES)
+        self._profile = profile
+        self._classes = classes
+        self.rules = np.zeros(1, RULES)
         self._networks = profile.vehicle_existence.packed(INPUTS), profile.existence.packed(INPUTS)
         self._witnesses: Witnesses | None = None
         self._tests_clouds = False
@@ -35,7 +37,8 @@ class BoxSpace(Space):
 
     def retune(self, rules: Array) -> None:
         """Go on with other settings."""
-        self.rules, self._tests_clouds = rules, bool(rules["occlusion"][0])
+        self.rules = rules
+        self._tests_clouds = bool(rules["occlusion"][0])
 
     def reset(self) -> None:
         """Forget what is known of the cameras."""

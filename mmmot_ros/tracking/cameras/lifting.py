@@ -36,10 +36,8 @@ class Lens:
         # Objects stand on the road as the vehicle does, unless the LiDAR itself is tilted.
         level = pose if pose[2, 2] > _UPRIGHT else np.eye(4)
         level = np.column_stack([level[:, :3], pose[:, 3]])
-        self._from_world, self._to_world = (
-            invert(level),
-            pose @ invert(np.asarray(camera.extrinsic)),
-        )
+        self._from_world = invert(level)
+        self._to_world = pose @ invert(np.asarray(camera.extrinsic))
         self._camera = replace(camera, extrinsic=invert(self._to_world) @ level)
         self._matrix = np.asarray(camera.calibration.matrix, float)
 
@@ -63,10 +61,8 @@ class Lens:
 
     def place(self, boxes: Array, labels: Array) -> tuple[Array, Array]:
         """Return observations of objects of typical size in a camera's boxes, and their views."""
-        sizes, (left, top, right, bottom) = (
-            np.array([TYPICAL_SIZES[label] for label in labels]),
-            boxes["rectangle"].T,
-        )
+        sizes = np.array([TYPICAL_SIZES[label] for label in labels])
+        left, top, right, bottom = boxes["rectangle"].T
         pixels = np.column_stack([(left + right) / 2, (top + bottom) / 2, np.ones(len(boxes))])
         depths = self._matrix[1, 1] * sizes[:, 2] / (bottom - top) + sizes[:, 0] / 2
         rays = (
@@ -92,7 +88,9 @@ def _lift(
     observations = np.zeros(len(states), OBSERVATION)
     ray = np.empty(3)
     for n in range(len(states)):
-        seen, have, want = observations[n], views[n].rectangle, boxes[n].rectangle
+        seen = observations[n]
+        have = views[n].rectangle
+        want = boxes[n].rectangle
         scale = min(max((have[3] - have[1]) / (want[3] - want[1]), 0.5), 2.0)
         right = (want[0] + want[2] - have[0] - have[2]) / 2 * views[n].depth / focal
         down = (want[1] + want[3] - have[1] - have[3]) / 2 * views[n].depth / focal
@@ -108,5 +106,8 @@ def _lift(
         for i in range(LENGTH, YAW + 1):
             seen.values[i] = states[n, i]
             R[i, i] = 1.0 if i == YAW else (0.15 * states[n, i]) ** 2
-        seen.size, seen.row, seen.label, seen.logit = Z + 1, -1, boxes[n].label, UNSEEN_LOGIT
+        seen.size = Z + 1
+        seen.row = -1
+        seen.label = boxes[n].label
+        seen.logit = UNSEEN_LOGIT
     return observations

@@ -91,7 +91,9 @@ def hand_over(tracks: Array, notes: Array, views: Array, boxes: Array, matches: 
             if matches[k] < 0 or new.misses or new.confirmed or new.label != track.label:
                 continue
             if overlap(expected, boxes[matches[k]].rectangle) >= _AGREEING_OVERLAP:
-                new.id, new.frames, new.confirmed = track.id, new.frames + 1, 1
+                new.id = track.id
+                new.frames = new.frames + 1
+                new.confirmed = 1
                 note.lidar = notes[k].lidar
                 for i in range(4):
                     note.residual[i] = 0.0
@@ -158,7 +160,9 @@ def note_sightings(
             _expect(note, view, note.rectangle)
         else:
             continue
-        note.camera, note.time_unlooked, note.agreement = camera, 0.0, own.by_label[track.label]
+        note.camera = camera
+        note.time_unlooked = 0.0
+        note.agreement = own.by_label[track.label]
         note.size = (view.rectangle[3] - view.rectangle[1]) / own.smallest
         note.share, note.cover = view.share, view.cover
 

@@ -81,19 +81,23 @@ class Witnesses:
 
     def _repeats(self, name: str, found: ImageDetections) -> bool:
         """Say whether a camera gives the boxes that it gave before, as a frozen one does."""
-        before, self._latest[name] = self._latest.get(name), found.boxes.copy()
+        before = self._latest.get(name)
+        self._latest[name] = found.boxes.copy()
         return len(found) > 0 and before is not None and np.array_equal(before, found.boxes)
 
     def _hear(
         self, index: int, camera: Camera, found: ImageDetections, update: Update, rules: Array
     ) -> Update:
-        witness, tracks, lens = self._witness(camera.name), update.table, Lens(camera, update.pose)
+        witness = self._witness(camera.name)
+        tracks = update.table
+        lens = Lens(camera, update.pose)
         boxes = np.zeros(len(found), _BOX)
         boxes["rectangle"] = found.boxes - np.tile(witness["shift"][0], 2)
         rows = {label: self._classes.like(label) for label in dict.fromkeys(found.labels)}
         boxes["label"] = [rows[label] for label in found.labels]
         boxes["logit"] = np.log((found.scores + 0.01) / (1.01 - found.scores))
-        classes, people = self._classes.table, self._classes.kinds == "pedestrian"
+        classes = self._classes.table
+        people = self._classes.kinds == "pedestrian"
 
         states = tracks["mean"][:, : YAW + 1].copy()
         states[:, :3] += camera.delay * tracks["mean"][:, VX : VX + 3]
@@ -105,25 +109,26 @@ class Witnesses:
             return update
         kept = hand_over(tracks, self.notes, views, boxes, matches)
         if not kept.all():
-            tracks, self.notes, views, matches = (
-                tracks[kept],
-                self.notes[kept],
-                views[kept],
-                matches[kept],
-            )
+            tracks = tracks[kept]
+            self.notes = self.notes[kept]
+            views = views[kept]
+            matches = matches[kept]
             update = replace(update, table=tracks)
         note_sightings(witness, index, tracks, self.notes, views, boxes, matches, classes)
         if not soundness_of(witness):
             return update
 
         carried = np.flatnonzero((matches >= 0) & (tracks["misses"] > 0) & (views["share"] > 0.7))
-        sized, states = tracks["hits"][carried] > 0, tracks["mean"][carried, : YAW + 1]
+        sized = tracks["hits"][carried] > 0
+        states = tracks["mean"][carried, : YAW + 1]
         lifted = lens.lift(states, sized, views[carried], boxes[matches[carried]])
         new = self._newcomers(lens, boxes, matches)
         if len(new):
             born, views = lens.place(new, self._classes.kinds[new["label"]])
             shown = views["share"] > 0
-            new, views, lifted = new[shown], views[shown], _joined(lifted, born[shown])
+            new = new[shown]
+            views = views[shown]
+            lifted = _joined(lifted, born[shown])
         if not len(lifted):
             return update
         first = len(update.observations)

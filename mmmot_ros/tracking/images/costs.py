@@ -25,7 +25,9 @@ def image_pairs(
     tracks: Array, observations: Array, network: Array, classes: Array, rules: Array
 ) -> tuple[Array, Array]:
     """Return the pairs worth a look, ordered by track, and the model's inputs for each."""
-    rule, boxes, found = rules[0], track_rectangles(tracks), seen_rectangles(observations)
+    rule = rules[0]
+    boxes = track_rectangles(tracks)
+    found = seen_rectangles(observations)
     pairs = _candidates(tracks, observations, boxes, found, classes, rule)
     # The two largest overlaps of each track, and then of each box.
     best = np.zeros((len(tracks) + len(observations), 2))
@@ -72,7 +74,8 @@ def _candidates(
                 continue
             shared = overlap(boxes[n], found[m])
             if shared > _MIN_OVERLAP or (seen.logit > 0 and _distance(track, seen, TALL) < _NEAR):
-                pairs, count = with_pair(pairs, count, n, m, shared), count + 1
+                pairs = with_pair(pairs, count, n, m, shared)
+                count = count + 1
         if count > _MAX_PAIRS:
             raise InputError("too many boxes lie on top of each other to be tracked")
     return pairs[:count]
@@ -93,7 +96,8 @@ def _distance(track: Record, seen: Record, entries: int) -> float:
 def _describe(
     track: Record, seen: Record, box: Array, found: Array, shared: float, inputs: Array
 ) -> None:
-    height, width = track.mean[TALL], track.mean[TALL] * track.mean[ASPECT]
+    height = track.mean[TALL]
+    width = track.mean[TALL] * track.mean[ASPECT]
     values = (
         shared,
         abs(seen.values[X] - track.mean[X]) / width,

@@ -21,7 +21,9 @@ def find_covered(
 
     Without a depth image, inverse depth is taken from box heights, and only boxes can hide.
     """
-    rule, boxes, found = rules[0], track_rectangles(tracks), seen_rectangles(observations)
+    rule = rules[0]
+    boxes = track_rectangles(tracks)
+    found = seen_rectangles(observations)
     for n in range(len(tracks)):
         track, mean = tracks[n], tracks[n].mean
         clear, most, ratio = 1.0, 0.0, 1.0

@@ -44,7 +44,8 @@ def describe_places(
     track, box = tracks[n], boxes[n]
     width, spread, step = _spacing(track)
     cover, deep_cover, rival = _neighbours(tracks, boxes, n, step)
-    heading, travelled = math.tanh(track.mean[VX] / width), track.mean[VX] * track.time_unseen
+    heading = math.tanh(track.mean[VX] / width)
+    travelled = track.mean[VX] * track.time_unseen
     inputs, possible = np.empty((_INPUTS, PLACES), np.float32), np.empty(PLACES, np.bool_)
     log_spread = math.log(spread / width)
     for j in range(PLACES):
@@ -84,7 +85,8 @@ def _neighbours(tracks: Array, boxes: Array, n: int, step: float) -> Array:
         near = tall > 0 and max(other[0] - box[2], box[0] - other[2]) < _MIDDLE * step
         if not (near and tracks[k].confirmed and tracks[k].misses < tracks[n].misses):
             continue
-        in_sight, lower = not tracks[k].misses, (other[3] - box[3]) / height
+        in_sight = not tracks[k].misses
+        lower = (other[3] - box[3]) / height
         if in_sight and lower < -_LEVEL:
             continue
         areas = width * height + (other[2] - other[0]) * (other[3] - other[1])
@@ -105,7 +107,8 @@ def place_chances(inputs: Array, possible: Array, network: Array) -> Array:
 
     This is `existence.evaluate` for all places side by side, which is several times faster.
     """
-    units, clipped = network.shape[1] - 2, np.zeros((_INPUTS, _LANES), np.float32)
+    units = network.shape[1] - 2
+    clipped = np.zeros((_INPUTS, _LANES), np.float32)
     for i in range(_INPUTS):
         for j in range(PLACES):
             clipped[i, j] = min(max(inputs[i, j], network[i, units]), network[i, units + 1])
@@ -130,10 +133,13 @@ def _choose(track: Record, chances: Array, count: int) -> tuple[Array, Array, fl
     Returns the places, how far each of all places is left unserved, and the sum of the chances.
     """
     width, _, step = _spacing(track)
-    chosen, unserved, total = np.empty(count, np.int64), np.ones(PLACES), 0.0
+    chosen = np.empty(count, np.int64)
+    unserved = np.ones(PLACES)
+    total = 0.0
     best, served = _MIDDLE, step / (_SERVED * width)
     for k in range(count):
-        chosen[k], total = best, total + chances[best] * unserved[best]
+        chosen[k] = best
+        total = total + chances[best] * unserved[best]
         best, most = _MIDDLE, 0.0
         for j in range(PLACES):
             unserved[j] *= min(abs(j - chosen[k]) * served, 1.0) ** 2
@@ -160,7 +166,9 @@ def survey_places(
         tail = 1 + ((j - _MIDDLE) * step / spread) ** 2 / 4
         prior = 1 / (tail * tail * math.sqrt(tail))  # Student's t with four degrees of freedom
         weight = prior * (_UNBOXED + (1 - _UNBOXED) * inputs[_COVER, j] ** 2)
-        priors, hidden, missed = priors + prior, hidden + weight, missed + weight * unserved[j]
+        priors = priors + prior
+        hidden = hidden + weight
+        missed = missed + weight * unserved[j]
     cover = rival = 0.0
     for j in chosen:
         cover += inputs[_COVER, j] / len(chosen)

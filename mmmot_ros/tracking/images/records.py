@@ -35,7 +35,7 @@ VIEW = np.dtype(
     ]
 )
 
-#: `image_costs._describe` computes these in this order.
+#: `costs._describe` computes these in this order.
 PAIR_INPUTS = (
     "overlap",
     "sideways",
@@ -55,7 +55,7 @@ PAIR_INPUTS = (
     "lead_over_boxes",
 )
 
-#: `image_existence.judge_image_tracks` computes these in this order.
+#: `existence.judge_image_tracks` computes these in this order.
 IMAGE_INPUTS = (
     *EVIDENCE,
     "trust",
@@ -84,7 +84,7 @@ LURKING_INPUTS = (
     "zoom",
 )
 
-#: `image_places.describe_places` computes these in this order.
+#: `places.describe_places` computes these in this order.
 PLACE_INPUTS = (
     "aside",
     "deviations",

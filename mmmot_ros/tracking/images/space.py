@@ -11,10 +11,7 @@ from mmmot_ros.objects import ImageDetections, Tracks
 from mmmot_ros.tracking.cameras.witnesses import MAX_CAMERA_BOXES
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.images.costs import image_pairs
-from mmmot_ros.tracking.images.existence import (
-    judge_image_tracks,
-    report_image_tracks,
-)
+from mmmot_ros.tracking.images.existence import judge_image_tracks, report_image_tracks
 from mmmot_ros.tracking.images.occlusion import find_covered
 from mmmot_ros.tracking.images.places import describe_places, image_hypotheses, place_shifts
 from mmmot_ros.tracking.images.records import (
@@ -72,10 +69,8 @@ class ImageSpace(Space):
         if len(scene.cameras) > 1:
             raise InputError("tracking in the image takes one camera; use a tracker for each")
         depth = scene.cameras[0].depth if scene.cameras else None
-        scene.pose, scene.moving = (
-            _STILL if scene.pose is None else checked_warp(scene.pose),
-            False,
-        )
+        scene.pose = _STILL if scene.pose is None else checked_warp(scene.pose)
+        scene.moving = False
         scene.points = _NO_DEPTH if depth is None else _checked_depth(depth)
 
     def observe(self, detections: ImageDetections, labels: Array, scene: Scene) -> Array:
@@ -85,7 +80,8 @@ class ImageSpace(Space):
         width = height = 0
         if scene.cameras:
             width, height = scene.cameras[0].calibration.width, scene.cameras[0].calibration.height
-        self._depth, size = scene.points, (float(width), float(height))
+        self._depth = scene.points
+        size = (float(width), float(height))
         boxes, scores = detections.boxes, detections.scores
         return observe_image(boxes, scores, labels, size, self._depth, self._view, self.noise)
 
@@ -126,7 +122,8 @@ class ImageSpace(Space):
     def places(self, tracks: Array, rows: Array) -> tuple[Array, Array]:
         """Return the box and the model's inputs of every place where some tracks may be hiding."""
         own = track_rectangles(tracks)
-        boxes, inputs = [np.zeros((0, 4))], [np.zeros((0, len(PLACE_INPUTS)))]
+        boxes = [np.zeros((0, 4))]
+        inputs = [np.zeros((0, len(PLACE_INPUTS)))]
         for n in rows:
             values, possible = describe_places(tracks, own, n, self._depth, self._view[0])
             boxes.append(own[n] + np.outer(place_shifts(tracks[n])[possible], (1, 0, 1, 0)))
@@ -135,7 +132,8 @@ class ImageSpace(Space):
 
     def hypotheses(self, tracks: Array, rows: Array) -> Array:
         """Return the likeliest boxes of some tracks, reported or not."""
-        boxes, count = track_rectangles(tracks), self.rules["hypotheses"][0]
+        boxes = track_rectangles(tracks)
+        count = self.rules["hypotheses"][0]
         return image_hypotheses(tracks, boxes, rows, self._depth, self._view, self._places, count)
 
     def report(self, update: Update, frame: int) -> Tracks:
@@ -150,7 +148,8 @@ class ImageSpace(Space):
             self.rules,
         )
         tracks = Tracks(*columns)
-        tracks.labels, tracks.hypotheses = self._classes.names[tracks.labels], hypotheses
+        tracks.labels = self._classes.names[tracks.labels]
+        tracks.hypotheses = hypotheses
         return tracks
 
 

@@ -84,11 +84,15 @@ def observe_image(
     order = order[sort_order(-scores[order])]
     for m, row in enumerate(order):
         seen, box = observations[m], boxes[row]
-        seen.row, seen.label, seen.score, seen.size = row, labels[row], scores[row], NEAR
+        seen.row = row
+        seen.label = labels[row]
+        seen.score = scores[row]
+        seen.size = NEAR
         seen.logit = min(max(logit_of(scores[row]), -LOGIT_LIMIT), LOGIT_LIMIT)
         values, height = seen.values, max(box[3] - box[1], 1e-3)
         values[X], values[Y] = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-        values[TALL], values[ASPECT] = height, max(box[2] - box[0], 1e-3) / height
+        values[TALL] = height
+        values[ASPECT] = max(box[2] - box[0], 1e-3) / height
         cover = 0.0
         for other in order:
             if scores[other] < 0.5:
@@ -103,7 +107,8 @@ def observe_image(
             seen.noise[i, i] = (error * unit) ** 2
         near = inverse_depth(depth, view, values[X], values[Y], values)
         if near > 0:
-            values[NEAR], seen.noise[NEAR, NEAR] = near, (_DEPTH_ERROR * near) ** 2
+            values[NEAR] = near
+            seen.noise[NEAR, NEAR] = (_DEPTH_ERROR * near) ** 2
             seen.size = NEAR + 1
             if seen.logit > 0:
                 view.gauge += (0.02 if view.gauge else 1.0) * (height / near - view.gauge)
@@ -119,7 +124,9 @@ def predict_image(
     zoom = math.sqrt(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])
     for n in range(len(tracks)):
         track = tracks[n]
-        mean, P, height = track.mean, track.covariance, track.mean[TALL]
+        mean = track.mean
+        P = track.covariance
+        height = track.mean[TALL]
         if track.misses:
             mean[GROWTH] *= math.exp(-step / 0.3)
         kalman.predict(mean, P, dt, False)
@@ -166,7 +173,9 @@ def _follow_camera(tracks: Array, observations: Array, dt: float, view: Record) 
         view.rate[i] *= math.exp(-dt / _CAMERA_MEMORY)
     _shift(tracks, view.rate[0] * dt, view.rate[1] * dt, 0.0, 0.0)
     boxes, found = track_rectangles(tracks), seen_rectangles(observations)
-    residuals, variances, count = np.empty((len(tracks), 2)), np.empty((len(tracks), 2)), 0
+    residuals = np.empty((len(tracks), 2))
+    variances = np.empty((len(tracks), 2))
+    count = 0
     for n in range(len(tracks)):
         track, best, most = tracks[n], -1, 0.3
         if track.misses or track.hits < 3 or not track.confirmed:
@@ -194,12 +203,14 @@ def _common_shift(
     residuals: Array, variances: Array, view: Record, axis: int, dt: float
 ) -> tuple[float, float]:
     """Return the shift along one axis and its variance, and update the camera's rate and shake."""
-    mean, precision = residuals[sort_order(residuals.copy())[len(residuals) // 2]], 0.0
+    mean = residuals[sort_order(residuals.copy())[len(residuals) // 2]]
+    precision = 0.0
     for _ in range(2):
         total = precision = 0.0
         for k in range(len(residuals)):
             weight = 1 / (variances[k] + (residuals[k] - mean) ** 2 / 2)
-            total, precision = total + weight * residuals[k], precision + weight
+            total = total + weight * residuals[k]
+            precision = precision + weight
         mean = total / precision
     excess = (mean**2 - 1 / precision) / dt**2
     view.shake[axis] = max(view.shake[axis] + min(dt / 0.5, 1.0) * (excess - view.shake[axis]), 0.0)

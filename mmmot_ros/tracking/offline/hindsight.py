@@ -35,7 +35,8 @@ class Hindsight:
         table, frame = update.table, len(self._frames)
         matched = np.flatnonzero(table["observation"] >= 0)
         hits = np.empty(len(matched), HIT)
-        hits["frame"], hits["seen"] = frame, update.observations[table["observation"][matched]]
+        hits["frame"] = frame
+        hits["seen"] = update.observations[table["observation"][matched]]
         for name in ("id", "alias", "trust"):
             hits[name] = table[name][matched]
         self._hits.append(hits.view(np.uint8))
@@ -62,7 +63,8 @@ class Hindsight:
 
     def tracks(self) -> Iterator[Tracks]:
         """Yield the tracks of each frame in turn."""
-        classes, rules = self._tracker.classes, self._tracker.rules.copy()
+        classes = self._tracker.classes
+        rules = self._tracker.rules.copy()
         if self._in_image:
             yield from filled_tracks(self._in_image, classes)
             return

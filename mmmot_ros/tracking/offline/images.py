@@ -28,11 +28,10 @@ def kept_tracks(table: Array, frame: int) -> Array:
     """Return what is needed later of a frame's tracks."""
     rows = np.flatnonzero((table["row"] >= 0) | (table["confirmed"] > 0))
     kept = np.zeros(len(rows), _KEPT)
-    kept["frame"], kept["box"] = frame, track_rectangles(table)[rows]
-    kept["velocity"], kept["covariance"] = (
-        table["mean"][rows, VX : VX + 2],
-        SPREAD**2 * table["covariance"][rows, :2, :2],
-    )
+    kept["frame"] = frame
+    kept["box"] = track_rectangles(table)[rows]
+    kept["velocity"] = table["mean"][rows, VX : VX + 2]
+    kept["covariance"] = SPREAD**2 * table["covariance"][rows, :2, :2]
     for name in ("id", "label", "row", "existence"):
         kept[name] = table[name][rows]
     return kept
@@ -63,12 +62,15 @@ def filled_tracks(frames: Sequence[Array], classes: Classes) -> Iterator[Tracks]
 
 def _revise(life: Array) -> None:
     """Bend each forecast towards the box that ended its gap, and judge the track as a whole."""
-    hits, boxes, existence = np.flatnonzero(life["row"] >= 0), life["box"], life["existence"]
+    hits = np.flatnonzero(life["row"] >= 0)
+    boxes = life["box"]
+    existence = life["existence"]
     if (existence[hits] > _SURE).sum() < _MIN_SURE_HITS:
         existence[:] = 0
         return
     for start, end in np.column_stack([hits[:-1], hits[1:]])[np.diff(hits) > 1]:
-        jump, gap = boxes[end] - (2 * boxes[end - 1] - boxes[end - 2]), slice(start + 1, end)
+        jump = boxes[end] - (2 * boxes[end - 1] - boxes[end - 2])
+        gap = slice(start + 1, end)
         boxes[gap] += np.linspace(0, 1, end - start + 1)[1:-1, None] * jump
         life["bridged"][gap] = True
     if len(life) > 4:

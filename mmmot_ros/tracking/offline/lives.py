@@ -44,8 +44,10 @@ def life_of(timeline: Timeline, hits: Array, looks: Array, classes: Array, rules
     label = int(np.bincount(seen["label"], np.logaddexp(0, seen["logit"])).argmax())
     means, covariances = smooth(timeline, hit_frames, seen, label, classes, rules)
     frames = np.arange(hit_frames[0], hit_frames[-1] + 1)
-    rows, hit = np.full(len(frames), -1), np.zeros(len(frames), bool)
-    rows[hit_frames - frames[0]], hit[hit_frames - frames[0]] = seen["row"], True
+    rows = np.full(len(frames), -1)
+    hit = np.zeros(len(frames), bool)
+    rows[hit_frames - frames[0]] = seen["row"]
+    hit[hit_frames - frames[0]] = True
 
     # Each frame takes the look at the piece of track that was last hit.
     own = looks[slice(*np.searchsorted(looks["frame"], (frames[0], frames[-1] + 1)))]

@@ -44,14 +44,13 @@ class _Losses:
 
     def __call__(self) -> Tensor:
         rng, patches = self._rng, self._patches
-        pairs, orders = (
-            patches.pairs(_PAIRS, _LAG),
-            rng.integers(len(_ORDERS), size=_PAIRS // 4).repeat(4),
-        )
+        pairs = patches.pairs(_PAIRS, _LAG)
+        orders = rng.integers(len(_ORDERS), size=_PAIRS // 4).repeat(4)
         # Light changes less within a track than between drives, and never the hue.
         lights = np.eye(3, 4)[_ORDERS[orders]] * np.exp(rng.normal(0, 0.2, (_PAIRS, 1, 1)))
         pairs = [pair._replace(light=light) for pair, light in zip(pairs, lights, strict=True)]
-        shifts, scales = rng.normal(0, 0.25, (_SLIPS, 2)), np.exp(rng.normal(0, 0.25, (_SLIPS, 2)))
+        shifts = rng.normal(0, 0.25, (_SLIPS, 2))
+        scales = np.exp(rng.normal(0, 0.25, (_SLIPS, 2)))
         crops = [
             patches.shaken(pair.patches[n], pair.light, SIZE) for n in (0, 1) for pair in pairs
         ]
@@ -81,10 +80,8 @@ class _Losses:
     def _search(self, pairs: list[Pair], templates: Tensor) -> Tensor:
         """Return the region proposal loss. In the last two regions, the target is somebody else."""
         rng, count = self._rng, _SEARCHES
-        shifts, scales = (
-            rng.normal(0, (0.2, 0.1), (count, 2)),
-            np.exp(rng.normal(0, 0.1, (count, 2))),
-        )
+        shifts = rng.normal(0, (0.2, 0.1), (count, 2))
+        scales = np.exp(rng.normal(0, 0.1, (count, 2)))
         shown = [*pairs[: count - 2], *pairs[-2:]]
         crops = [
             self._patches.cut(pair.patches[1], pair.light, shift, 2 * scale, SEARCH)
@@ -122,7 +119,8 @@ def train_appearance(
     )
     if not patches.identities:
         raise InputError("the inputs need images with labelled people or vehicles")
-    losses, appearance = _Losses(rng, networks, patches, device), networks.appearance
+    losses = _Losses(rng, networks, patches, device)
+    appearance = networks.appearance
     heads = appearance.narrow, appearance.embed, appearance.quality, networks.proposals
     losses.classify.to(device.torch)
     networks.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -13,7 +13,9 @@ _RATE, _MIN_WEIGHT, _SHRINKAGE = 0.08, 3.0, 5.0  # the last two in units of the 
 def fit_trees(values: Array, right: Array, offsets: Array, count: int, depth: int) -> Trees:
     """Return trees whose sum, added to the offsets, is the log odds of being right."""
     regressor = optional_import("sklearn.tree", "training a cue").DecisionTreeRegressor
-    inner, values, logits = 2**depth - 1, values.astype(np.float32), offsets.copy()
+    inner = 2**depth - 1
+    values = values.astype(np.float32)
+    logits = offsets.copy()
     trees = Trees(
         np.zeros((count, inner), np.int64),
         np.full((count, inner), np.inf, np.float32),
@@ -38,10 +40,8 @@ def fit_trees(values: Array, right: Array, offsets: Array, count: int, depth: in
             elif tree.children_left[node] < 0:  # an early leaf goes on to the left
                 pending.append((node, 2 * place + 1))
             else:
-                trees.columns[n, place], trees.thresholds[n, place] = (
-                    tree.feature[node],
-                    tree.threshold[node],
-                )
+                trees.columns[n, place] = tree.feature[node]
+                trees.thresholds[n, place] = tree.threshold[node]
                 pending += [
                     (tree.children_left[node], 2 * place + 1),
                     (tree.children_right[node], 2 * place + 2),

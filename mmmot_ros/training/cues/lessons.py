@@ -48,7 +48,8 @@ def challenge_lesson(dataset: Challenge, name: str, viewer: Viewer) -> Iterator[
     truths = read_labelled(clip.folder, clip.length)
     viewer.restart()
     for number, frame, _ in dataset.steps(name):
-        camera, truth = viewer.complete(frame.cameras[0]), truths[number]
+        camera = viewer.complete(frame.cameras[0])
+        truth = truths[number]
         assert camera.detections is not None
         overlaps = rectangle_ious(camera.detections.boxes, truth.boxes) * truth.scored
         best = np.column_stack([np.full(len(overlaps), 0.5), overlaps]).argmax(1)
@@ -63,7 +64,8 @@ def with_gaps(rng: np.random.Generator, lesson: Lesson) -> Iterator[Step]:
     until: dict[int, float] = {}
     before = np.inf
     for frame, found, ids in lesson:
-        chance, before = _GAPS_A_SECOND * max(frame.stamp - before, 0), frame.stamp
+        chance = _GAPS_A_SECOND * max(frame.stamp - before, 0)
+        before = frame.stamp
         for identity in ids[(ids >= 0) & (rng.random(len(ids)) < chance)]:
             until[identity] = frame.stamp + rng.uniform(0, _LONGEST_GAP)
         kept = np.array([until.get(identity, -np.inf) < frame.stamp for identity in ids], bool)

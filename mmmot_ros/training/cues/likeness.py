@@ -40,7 +40,8 @@ def _pairs(method: Method, reel: Reel) -> Iterator[Array]:
         ]
         if not known or looks.stamp < asked + _EVERY:
             continue
-        asked, frames = looks.stamp, np.searchsorted(stamps, looks.stamp + np.array(_GAPS))
+        asked = looks.stamp
+        frames = np.searchsorted(stamps, looks.stamp + np.array(_GAPS))
         for frame in frames[frames < len(stamps)]:
             later, later_ids = reel.looks[frame], reel.ids[frame]
             clear = later.clear() & later.shown & (later_ids >= 0)

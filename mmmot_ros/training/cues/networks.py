@@ -56,7 +56,8 @@ def train_transformer(
 
     def loss() -> Tensor:
         while True:
-            reel, history = reels[rng.choice(len(reels), p=chances / chances.sum())], History()
+            reel = reels[rng.choice(len(reels), p=chances / chances.sum())]
+            history = History()
             last, stride = int(rng.integers(1, len(reel.ids))), int(rng.choice([1, 1, 2, 4]))
             for frame in range(last, -1, -stride)[transformer.STEPS : 0 : -1]:
                 rows = dict.fromkeys(history, -1) | {
@@ -65,7 +66,9 @@ def train_transformer(
                     if identity >= 0 and rng.random() < 0.85
                 }
                 history.add(rows, rows.values(), reel.looks[frame])
-            looks, ids, targets = reel.looks[last], reel.ids[last], list(history.values())
+            looks = reel.looks[last]
+            ids = reel.ids[last]
+            targets = list(history.values())
             recent, chosen = nodes_of(looks, targets, history.frame)
             chosen = chosen[(rng.random(len(chosen)) < 0.9) & (ids[chosen] != UNKNOWN)]
             if len(recent) and len(chosen):
@@ -108,7 +111,8 @@ class _Tracks:
         """Return T maps of each of some tracks, a later map, their cosines and both identities."""
         rng, histories, found, identities = self._rng, [], [], []
         for track in rng.choice(self._usable, _BATCH):
-            own, end = self.crops[track], int(rng.integers(len(self.crops[track])))
+            own = self.crops[track]
+            end = int(rng.integers(len(self.crops[track])))
             history = [
                 own[n] for n in np.linspace(max(end - _WINDOW, 0), end, attention.STEPS).astype(int)
             ]

@@ -61,7 +61,9 @@ def train_cue(
     if sum(map(len, pairs)) < _MIN_PAIRS:
         raise InputError("the inputs need labelled objects in consecutive frames")
     table = np.concatenate(pairs)
-    values, plain, right = table[:, :-2], table[:, -2], table[:, -1]
+    values = table[:, :-2]
+    plain = table[:, -2]
+    right = table[:, -1]
     offsets = np.clip(-plain - REWARD, -_MAX_OFFSET, _MAX_OFFSET)
     model.trees[name] = trees = fit_trees(values, right, offsets, _TREES, _DEPTH)
     model.scales[name] = fit_scale(association.method, reels)

@@ -30,7 +30,8 @@ class Piece(NamedTuple):
 def cutout_pieces(cutout: Cutout) -> Iterator[Piece]:
     """Yield an object that came without its scan, set down on the ground."""
     if cutout.label in CLASSES and len(cutout.points) >= _MIN_POINTS:
-        box, points = cutout.box.copy(), with_elevation(cutout.points, 0.0)
+        box = cutout.box.copy()
+        points = with_elevation(cutout.points, 0.0)
         points[:, 2] -= box[2] - box[5] / 2
         box[2] = box[5] / 2
         yield Piece(CLASSES[cutout.label], box, points, 1.0, cutout.scene)

@@ -67,7 +67,8 @@ class CropSampler:
             if rng.random() < 0.6
             else rng.integers(4) * np.pi / 2 + rng.normal(0, 0.1)
         )
-        mirror, scale = rng.choice([-1.0, 1.0]), rng.uniform(0.95, 1.07)
+        mirror = rng.choice([-1.0, 1.0])
+        scale = rng.uniform(0.95, 1.07)
         cos, sin = math.cos(turn), math.sin(turn)
         matrix = scale * np.array([[cos, -sin * mirror], [sin, cos * mirror]])
         centre = matrix @ centre
@@ -150,18 +151,17 @@ def _distort(
     phase: float,
 ) -> tuple[Array, Array]:
     """Keep one beam in `beams`, and move the points. Also returns the points left in each box."""
-    flat, counts = np.empty((len(points), 3), np.float32), np.zeros(box_count, np.int64)
+    flat = np.empty((len(points), 3), np.float32)
+    counts = np.zeros(box_count, np.int64)
     count = 0
     for n in range(len(points)):
         if kept[n] and int(points[n, 3] / _BEAM_SPACING + phase + 600) % beams == 0:
             x = matrix[0, 0] * points[n, 0] + matrix[0, 1] * points[n, 1]
             y = matrix[1, 0] * points[n, 0] + matrix[1, 1] * points[n, 1]
             z = points[n, 2] * (scale if owners[n] >= 0 else background_height)
-            flat[count, 0], flat[count, 1], flat[count, 2] = (
-                x,
-                y,
-                z + tilt[0] * x + tilt[1] * y + tilt[2],
-            )
+            flat[count, 0] = x
+            flat[count, 1] = y
+            flat[count, 2] = z + tilt[0] * x + tilt[1] * y + tilt[2]
             count += 1
             if owners[n] >= 0 and z > ABOVE_GROUND:
                 counts[owners[n]] += 1

@@ -45,10 +45,12 @@ class _Layout:
         """Return changes that also mirror, resize and lift each piece on its own."""
         rng, count = self._rng, len(pieces)
         size = rng.uniform(0.95, 1.16, (count, 1)) * rng.uniform(0.96, 1.04, (count, 3))
-        small, clutter = self._bank.boxes[pieces, 3] < 2.3, self._bank.kinds[pieces] == CLUTTER
+        small = self._bank.boxes[pieces, 3] < 2.3
+        clutter = self._bank.kinds[pieces] == CLUTTER
         size[small] -= 0.055
         size[clutter] = rng.uniform(0.7, 1.4, (clutter.sum(), 3))
-        mirrors, lifts = rng.choice([-1.0, 1.0], count), rng.normal(0, 0.04, count)
+        mirrors = rng.choice([-1.0, 1.0], count)
+        lifts = rng.normal(0, 0.04, count)
         return np.column_stack([azimuths, mirrors, stretches, size, lifts])
 
     def singles(self, density: float) -> Offer:
@@ -63,12 +65,14 @@ class _Layout:
 
     def group(self) -> Offer:
         """Bring the objects of one scan as they stood: a few points say much in a row of cars."""
-        rng, kind = self._rng, _CAR if self._rng.random() < 0.8 else _PEDESTRIAN
+        rng = self._rng
+        kind = _CAR if self._rng.random() < 0.8 else _PEDESTRIAN
         drawn = self._bank.draw(rng, np.array([kind]), *self._ranges)
         pieces = self._bank.company(drawn[0]) if len(drawn) else drawn
         # Scans look along their streets, so a group that is hardly turned tends to fit this one.
         turn = round(np.angle(self._centre) / (np.pi / 2)) * np.pi / 2 + rng.normal(0, 0.12)
-        mirror, scale = rng.choice([-1.0, 1.0]), rng.uniform(0.96, 1.04)
+        mirror = rng.choice([-1.0, 1.0])
+        scale = rng.uniform(0.96, 1.04)
         changes = np.tile([0.0, mirror, scale, scale, scale, scale, 0.0], (len(pieces), 1))
         changes[:, 0] = turn + mirror * np.angle(self._origins(pieces))
         changes[:, 6] = rng.normal(0, 0.04, len(pieces))

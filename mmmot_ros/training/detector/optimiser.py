@@ -21,13 +21,11 @@ class Optimiser:
             weight for weight in trained if all(weight is not hidden for hidden in self._hidden)
         ]
         self._adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, foreach=True)
-        self._network, self._steps, self._rate, self._decay, self.step = (
-            network,
-            steps,
-            rate,
-            decay,
-            0,
-        )
+        self._network = network
+        self._steps = steps
+        self._rate = rate
+        self._decay = decay
+        self.step = 0
 
     def state_dict(self) -> dict[str, Any]:
         """Return what is needed to go on from here."""

@@ -71,19 +71,15 @@ def _place(source: Array, cloud: Array, change: Array) -> tuple[Array, Array]:
     box[2] = source[2] * change[5] + lift
     box[3:6] *= change[3:6]
     box[6] = azimuth + mirror * (source[6] - own)
-    cos, sin, new_cos, new_sin = (
-        math.cos(source[6]),
-        math.sin(source[6]),
-        math.cos(box[6]),
-        math.sin(box[6]),
-    )
+    cos = math.cos(source[6])
+    sin = math.sin(source[6])
+    new_cos = math.cos(box[6])
+    new_sin = math.sin(box[6])
     points = cloud.copy()
     for n in range(len(cloud)):
         dx, dy = cloud[n, 0] - source[0], cloud[n, 1] - source[1]
-        along, across = (
-            (cos * dx + sin * dy) * change[3],
-            (cos * dy - sin * dx) * change[4] * mirror,
-        )
+        along = (cos * dx + sin * dy) * change[3]
+        across = (cos * dy - sin * dx) * change[4] * mirror
         points[n, 0] = box[0] + new_cos * along - new_sin * across
         points[n, 1] = box[1] + new_sin * along + new_cos * across
         points[n, 2] = cloud[n, 2] * change[5] + lift
@@ -128,7 +124,9 @@ def paste(
         for n in range(len(cloud)):
             pixel, distance = _pixel(cloud[n, 0], cloud[n, 1], cloud[n, 2], sensor_height)
             if 2 * distance < depth[pixel] + 1:
-                all_points[end], all_owners[end], all_pixels[end] = cloud[n], box_count, pixel
+                all_points[end] = cloud[n]
+                all_owners[end] = box_count
+                all_pixels[end] = pixel
                 end += 1
         if end - count < max(4, _MIN_SEEN * len(cloud)):
             continue

@@ -61,7 +61,10 @@ def collect_samples(
 ) -> Samples:
     """Run the detector on distorted copies of the drives' frames."""
     parts: list[Rows] = []
-    weights, pairs, gated, count = [], [np.zeros((0, 3), np.int64)], [np.zeros((0, 3))], 0
+    weights = []
+    pairs = [np.zeros((0, 3), np.int64)]
+    gated = [np.zeros((0, 3))]
+    count = 0
     for drive in drives:
         first, earlier, steps = len(parts), [], []
         for frame, truth, lone in _looks(drive):
@@ -81,7 +84,8 @@ def collect_samples(
         weights += [np.full(len(own.ids), (len(parts) - first) ** -0.5) for own in parts[first:]]
     width = max((part.bev.shape[1] for part in parts), default=0)
     parts = [part._replace(bev=np.resize(part.bev, (len(part.ids), width))) for part in parts]
-    rows, weighed = Rows(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(gated)
+    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    weighed = np.concatenate(gated)
     ends = weighed[:, :2].astype(np.int64)
     # Whether two false boxes are one thing is not known.
     known = (rows.verdicts[ends] != UNKNOWN).all(1) & (rows.verdicts[ends] == REAL).any(1)
@@ -122,13 +126,12 @@ def _detect(rng: np.random.Generator, frame: Frame, truth: Truth, finder: Finder
 
 def judge_detections(detections: Detections, truth: Truth) -> tuple[Array, Array]:
     """Return each detection's identity or -1, and whether it is known to be false."""
-    boxes, vehicle = detections.boxes, np.isin(detections.labels, VEHICLES)[:, None]
+    boxes = detections.boxes
+    vehicle = np.isin(detections.labels, VEHICLES)[:, None]
     distances = np.linalg.norm(boxes[:, None, :2] - truth.boxes[None, :, :2], axis=2)
     people = np.isin(truth.labels, ("pedestrian", "cyclist"))
-    alike, reach = (
-        np.where(vehicle, np.isin(truth.labels, VEHICLES), people),
-        np.where(vehicle, 2.0, 0.8),
-    )
+    alike = np.where(vehicle, np.isin(truth.labels, VEHICLES), people)
+    reach = np.where(vehicle, 2.0, 0.8)
     nearest = np.column_stack([reach, np.where(alike, distances, np.inf)]).argmin(1)
     # Next to a labelled object of any kind, a wrong box shows the camera something real.
     false = labelled_area(truth, boxes[:, :3].copy()) & (distances > 1.5 * reach).all(1)
@@ -138,7 +141,8 @@ def judge_detections(detections: Detections, truth: Truth) -> tuple[Array, Array
 def _describe(
     rng: np.random.Generator, frame: Frame, truth: Truth, found: Found, describer: Describer
 ) -> Rows:
-    boxes, vehicle = found.detections.boxes, np.isin(found.detections.labels, VEHICLES)
+    boxes = found.detections.boxes
+    vehicle = np.isin(found.detections.labels, VEHICLES)
     ids, false = judge_detections(found.detections, truth)
 
     cameras = [_shaken(rng, camera) for camera in frame.cameras if camera.image is not None]

@@ -45,7 +45,8 @@ def train_fusion(
     torch.manual_seed(seed)
     finder, device = Finder(config), Device(config)
     earlier = None if start is None else FusionModel.load(start)
-    images, losses = earlier.images if earlier else pretrained_images(), {}
+    images = earlier.images if earlier else pretrained_images()
+    losses = {}
     whole = earlier.whole_images if earlier else config.roi_align == "features"
     simulated = [
         list(simulate_drive(rng, _SIMULATED_FRAMES, 0.3))
