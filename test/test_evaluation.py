@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.scenes import car
 
-from mmmot_ros.datasets.labels import Truth
+from mmmot_ros.datasets.labels import Truth, read_labels
 from mmmot_ros.evaluation.ground_plane import FRONT_VIEW, Snapshot, labelled_view, score_snapshots
 from mmmot_ros.evaluation.hidden import kept_identities
 
@@ -58,3 +58,12 @@ def test_identities_are_counted_through_occlusions_that_end_in_time():
 def test_the_labelled_view_is_recognised():
     assert labelled_view([shot({1: (30, 20), 2: (1, 3)}, {})]) == FRONT_VIEW
     assert labelled_view([shot({1: (30, 20), 2: (-6, 0)}, {})]) == math.pi
+
+
+@pytest.mark.parametrize("typed", ["Car", "car.", "\uff43\uff41\uff52", "car\u200b", "Van"])
+def test_a_label_is_understood_however_it_was_typed(tmp_path, typed):
+    file = tmp_path / "labels.csv"
+    file.write_text(
+        f"frame,id,label,x,y,z,length,width,height,yaw\n0,1,{typed},9,0,0,4,2,1,0", "utf-8"
+    )
+    assert read_labels(file)[0].labels.tolist() == ["car"]

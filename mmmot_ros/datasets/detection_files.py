@@ -1,6 +1,5 @@
 """Read the text files that 3D detectors write for KITTI, in their several layouts."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -90,9 +89,7 @@ def label_in(row: Row, column: int) -> str:
     """Return the class that a cell names or numbers."""
     if row.cells[column][:1].isdecimal():
         return _NUMBERED[row.whole(column, 0, len(_NUMBERED) - 1)]
-    if not (name := unicodedata.normalize("NFKC", row.cells[column]).rstrip(".")):
-        raise row.error("the class is empty")
-    return our_label(name)
+    return our_label(row.name(column))
 
 
 def as_probabilities(scores: Sequence[Array]) -> list[Array]:

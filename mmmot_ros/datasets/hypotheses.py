@@ -36,7 +36,7 @@ def read_hidden(table: Path) -> dict[int, tuple[Array, Array]]:
     for row in read_columns(table, (*HYPOTHESIS_COLUMNS, "label", "occluded")):
         if row.whole(6, 0, 1):
             own = places.get((row.whole(0), row.cells[1]), [row.numbers(2, 5)])
-            frames[row.whole(0)].append((our_label(row.cells[5]), np.resize(own, (count, 3))))
+            frames[row.whole(0)].append((our_label(row.name(5)), np.resize(own, (count, 3))))
     return {
         frame: (np.array([label for label, _ in own], object), np.array([rows for _, rows in own]))
         for frame, own in frames.items()

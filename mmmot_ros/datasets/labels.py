@@ -65,11 +65,9 @@ def read_boxes(rows: Iterable[Row]) -> defaultdict[int, Truth]:
         box = row.numbers(3, 10)
         if min(box[3:6]) <= 0:
             raise row.error("length, width and height must be above 0")
-        if not row.cells[2]:
-            raise row.error("the label is empty")
         if identity in frames[frame]:
             raise row.error(f"id {row.cells[1]} appears twice in frame {frame}")
-        frames[frame][identity] = identity, our_label(row.cells[2]), box
+        frames[frame][identity] = identity, our_label(row.name(2)), box
     return defaultdict(
         lambda: Truth.of([]), {n: Truth.of(list(own.values())) for n, own in frames.items()}
     )

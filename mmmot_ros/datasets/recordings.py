@@ -110,6 +110,6 @@ def _read_detections(path: Path) -> Mapping[int, Detections]:
         )
     rows = list(read_columns(path, ("frame", "label", "score", *BOX_COLUMNS)))
     entries = [
-        (row, row.whole(0), our_label(row.cells[1]), row.number(2), row.numbers(3)) for row in rows
+        (row, row.whole(0), our_label(row.name(1)), row.number(2), row.numbers(3)) for row in rows
     ]
     return stack_detections({"": entries})[""]

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,13 @@ class Row:
     def numbers(self, start: int = 0, stop: int | None = None) -> list[float]:
         """Return a run of cells as finite numbers."""
         return [self.number(column) for column in range(len(self.cells))[start:stop]]
+
+    def name(self, column: int) -> str:
+        """Return a cell as a class in lower case, without the marks of typing or exporting."""
+        plain = filter(str.isprintable, unicodedata.normalize("NFKC", self.cells[column]))
+        if not (name := "".join(plain).rstrip(". ").lower()):
+            raise self.error("the class is empty")
+        return name
 
     def whole(self, column: int, lowest: int = 0, highest: int = 10**7) -> int:
         """Return a cell as a whole number within limits."""

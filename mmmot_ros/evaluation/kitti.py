@@ -76,6 +76,6 @@ def _score_images(root: Path, results: Path, lengths: dict[str, int]) -> dict[st
 
 def _tidy_lines(path: Path) -> Iterable[str]:
     for row in read_rows(path):
-        if row.cells[2].lower() in _KNOWN:
+        if row.name(2) in _KNOWN:
             numbers = " ".join(map(str, row.numbers(3)))
-            yield f"{row.whole(0)} {row.whole(1, -1)} {row.cells[2]} {numbers}\n"
+            yield f"{row.whole(0)} {row.whole(1, -1)} {row.name(2)} {numbers}\n"

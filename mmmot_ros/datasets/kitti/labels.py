@@ -36,7 +36,7 @@ def read_tracking_labels(path: Path, rig: Rig) -> defaultdict[int, Truth]:
 
 def _truth(rows: Sequence[Row], ids: Sequence[int], first: int, rig: Rig) -> Truth:
     # The tracking set's Person is the object set's Person_sitting, and no pedestrian.
-    names = [row.cells[first].lower() for row in rows]
+    names = [row.name(first) for row in rows]
     labels = np.array([our_label(name + "_sitting" * (name == "person")) for name in names], object)
     values = np.array([row.numbers(first + 4, first + 15) for row in rows]).reshape(-1, 11)
     cared = labels != "dontcare"
