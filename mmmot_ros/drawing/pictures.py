@@ -124,7 +124,7 @@ def map_view(points: Array, mount: Array, tracks: Tracks, trails: Sequence[Array
     moving = np.hypot(*tracks.velocities[:, :2].T) >= MIN_ARROW_SPEED
     colours = list(map(_colour, tracks.ids))
     # Captions come first, so that they cover no box. One above the map would stand there alone.
-    for n in np.flatnonzero(corners[:, :, 1].max(1) > 0):
+    for n in np.flatnonzero(corners[:, :, 1].max(1) > 0).tolist():
         text = caption(tracks.ids[n], tracks.labels[n], tracks.velocities[n], tracks.occluded[n])
         _write(picture, text if moving[n] else str(tracks.ids[n]), corners[n].min(0), colours[n])
     centres = tracks.boxes[:, :3]
