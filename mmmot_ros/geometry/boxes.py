@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.geometry.poses import transform_point
 
 _CORNER_SIGNS = np.array(
     [
@@ -31,9 +32,8 @@ def transform_boxes(pose: Array, boxes: Array) -> Array:
     """Move boxes by a pose. They stay upright: yaw follows the heading as seen from above."""
     moved = boxes.copy()
     for n in range(len(boxes)):
-        x, y, z = boxes[n, 0], boxes[n, 1], boxes[n, 2]
-        for i in range(3):
-            moved[n, i] = pose[i, 0] * x + pose[i, 1] * y + pose[i, 2] * z + pose[i, 3]
+        centre = transform_point(pose, boxes[n, 0], boxes[n, 1], boxes[n, 2])
+        moved[n, 0], moved[n, 1], moved[n, 2] = centre
         cos, sin = math.cos(boxes[n, 6]), math.sin(boxes[n, 6])
         moved[n, 6] = math.atan2(
             pose[1, 0] * cos + pose[1, 1] * sin, pose[0, 0] * cos + pose[0, 1] * sin

@@ -37,7 +37,7 @@ class Outputs:
     def __init__(self, node: Node, tracking: bool) -> None:
         self._node, self.tracking, self.active = node, tracking, False
         self._shown: tuple[int, str] | None = None  # the stamp and frame of the latest markers
-        self._drawn, self._drawing = 0.0, True
+        self._drawn = 0.0
         self._publishers = {}
         self._trails = Trails()
         self._run = uuid.uuid4().hex
@@ -80,9 +80,9 @@ class Outputs:
         When `hurried`, what is only for people's eyes is left out of most frames.
         """
         start = time.monotonic()
-        if not hurried or start - self._drawn > _HURRIED_PERIOD:
+        drawing = not hurried or start - self._drawn > _HURRIED_PERIOD
+        if drawing:
             self._drawn = start
-        self._drawing = self._drawn == start
         age = (self._node.get_clock().now().nanoseconds - bundle.stamp) / SECOND
         if seen.in_image:
             camera = frame_of(bundle.message)
@@ -91,8 +91,9 @@ class Outputs:
         else:
             # If the sensor is on another clock, the time since arrival is all that is known.
             since = age if 0 <= age < _SAME_CLOCK else start - bundle.arrival
-            sent = self._publish_boxes(bundle, frame, seen, min(since, MAX_PREDICTION) * to_now)
-        if self._drawing and any(camera.image is not None for camera in frame.cameras):
+            ahead = min(since, MAX_PREDICTION) * to_now
+            sent = self._publish_boxes(bundle, frame, seen, ahead, drawing)
+        if drawing and any(camera.image is not None for camera in frame.cameras):
             self._offer("overlay", lambda: _overlay(bundle, frame, seen))
         if bundle.of_cloud or bundle.clouds:
             self._offer("points", lambda: (bundle if bundle.of_cloud else bundle.clouds[0]).message)
@@ -102,7 +103,9 @@ class Outputs:
             "sensor to output": age + sent - start,
         }
 
-    def _publish_boxes(self, bundle: Bundle, frame: Frame, in_world: Tracks, ahead: float) -> float:
+    def _publish_boxes(
+        self, bundle: Bundle, frame: Frame, in_world: Tracks, ahead: float, drawing: bool
+    ) -> float:
         """Publish tracks some seconds ahead, and return when the first message had been sent."""
         place, stamp = bundle.place, bundle.stamp
         to_output = place.to_output
@@ -119,7 +122,7 @@ class Outputs:
             return marker_array(*shown, self._trails.extend(frame.stamp, in_world, to_output)).data
 
         self._offer("objects", lambda: tracked_objects(*shown, self._run).data)
-        if self._drawing:
+        if drawing:
             self._offer("markers", markers)
         return sent
 
