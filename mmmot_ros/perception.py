@@ -80,7 +80,7 @@ class Perception:
     def rehearse(self) -> None:
         """Spend a second or two now, so that no frame of a new size is late."""
         if self.finder.is_builtin:
-            self.finder.builtin.rehearse()
+            self.finder.builtin.search.rehearse()
             if self.fusion is not None:
                 self.fusion.describer.rehearse()
 

@@ -18,6 +18,7 @@ from mmmot_ros.detection.coding import (
     encode_corrections,
 )
 from mmmot_ros.detection.levelling import Ground
+from mmmot_ros.detection.machine import CPU
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import containing_box, transform_boxes
 from mmmot_ros.geometry.poses import pose_from, transform_points
@@ -122,7 +123,7 @@ def test_box_codes_invert():
         rng.uniform((-9, -9, 0, 2, 1, 1, -3), (9, 9, 2, 3, 2, 2, 3), (40, 7)) for _ in range(2)
     )
     peaks, mirrors = rng.integers(0, (50, 50, 3), (40, 3)), rng.choice([-1.0, 1.0], (40, 2))
-    first = decode_boxes(encode_boxes(boxes, peaks, np.full(2, -10.0)), peaks, np.full(2, -10.0))
+    first = decode_boxes(CPU, encode_boxes(boxes, peaks, np.array([-10, -8])), peaks, (-10.0, -8.0))
     second = apply_corrections(proposals, mirrors, *encode_corrections(proposals, mirrors, boxes))
     np.testing.assert_allclose([first[:, :6], second[:, :6]], [boxes[:, :6]] * 2)
     np.testing.assert_allclose(

@@ -1,15 +1,14 @@
 """Translate between flat boxes and the numbers that the networks predict."""
 
+import math
+
 import numpy as np
 
-from mmmot_ros.arrays import Array
+from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.cells import CELL
+from mmmot_ros.detection.machine import Buffer, Machine
 
 _TYPICAL_SIZES = np.array([[4.2, 1.75, 1.6], [0.8, 0.65, 1.75], [1.75, 0.6, 1.7]])  # by group
-
-
-def _centres(peaks: Array, corners: Array) -> Array:
-    return corners + (peaks[:, 1::-1] + 0.5) * CELL
 
 
 def encode_boxes(boxes: Array, peaks: Array, corners: Array) -> Array:
@@ -17,7 +16,7 @@ def encode_boxes(boxes: Array, peaks: Array, corners: Array) -> Array:
     typical = _TYPICAL_SIZES[peaks[:, 2]]
     return np.column_stack(
         [
-            boxes[:, :2] - _centres(peaks, corners),
+            boxes[:, :2] - corners - (peaks[:, 1::-1] + 0.5) * CELL,
             boxes[:, 2] - typical[:, 2] / 2,
             np.log(boxes[:, 3:6] / typical),
             np.sin(2 * boxes[:, 6]),
@@ -26,17 +25,28 @@ def encode_boxes(boxes: Array, peaks: Array, corners: Array) -> Array:
     )
 
 
-def decode_boxes(codes: Array, peaks: Array, corners: Array) -> Array:
+def decode_boxes(
+    machine: Machine, codes: Buffer, peaks: Buffer, corner: tuple[float, float]
+) -> Buffer:
     """Undo `encode_boxes`. The heading is known only up to a half turn."""
-    typical = _TYPICAL_SIZES[peaks[:, 2]]
-    return np.column_stack(
-        [
-            codes[:, :2] + _centres(peaks, corners),
-            codes[:, 2] + typical[:, 2] / 2,
-            np.exp(np.clip(codes[:, 3:6], -1.5, 1.6)) * typical,
-            np.arctan2(codes[:, 6], codes[:, 7]) / 2,
-        ]
-    )
+    boxes = machine.zeros((len(peaks), 7), "float64")
+    machine.run(_decode, len(peaks), codes, peaks, corner, boxes)
+    return boxes
+
+
+@compiled
+def _decode(
+    first: int, step: int, codes: Array, peaks: Array, corner: tuple[float, float], boxes: Array
+) -> None:
+    for n in range(first, len(peaks), step):
+        row, column, group = peaks[n]
+        boxes[n, 0] = codes[n, 0] + corner[0] + (column + 0.5) * CELL
+        boxes[n, 1] = codes[n, 1] + corner[1] + (row + 0.5) * CELL
+        boxes[n, 2] = codes[n, 2] + _TYPICAL_SIZES[group, 2] / 2
+        for i in range(3):
+            growth = math.exp(min(max(codes[n, 3 + i], -1.5), 1.6))
+            boxes[n, 3 + i] = growth * _TYPICAL_SIZES[group, i]
+        boxes[n, 6] = math.atan2(codes[n, 6], codes[n, 7]) / 2
 
 
 def encode_corrections(proposals: Array, mirrors: Array, boxes: Array) -> tuple[Array, Array]:

@@ -59,6 +59,10 @@ class Ground:
         return boxes
 
 
+#: For points that are in flat coordinates already.
+FLAT = Ground(np.eye(4), np.zeros((2, 2), np.float32))
+
+
 def find_ground(points: Array, mount: Array, reach: float) -> Ground:
     """Estimate the ground from (N, 3) float32 points. `mount` says roughly which way is up."""
     upright = np.eye(4)
@@ -114,7 +118,7 @@ def _moved(points: Array, n: int, pose: Array) -> tuple[float, float, float]:
     """Transform one point. Drivers write missing returns as zeros; those become NaN."""
     x, y, z = points[n, 0], points[n, 1], points[n, 2]
     if x == 0 and y == 0 and z == 0:
-        return np.nan, np.nan, np.nan
+        return math.nan, math.nan, math.nan
     return transform_point(pose, x, y, z)
 
 
@@ -132,12 +136,16 @@ def _lowest_points(points: Array, upright: Array, tiles: int) -> Array:
 
 
 @compiled
+def _between_tiles(metres: float, tiles: int) -> tuple[int, float]:
+    """Return the tile at or before a place, and the share of the next. NaN gives the first."""
+    place = metres / _TILE + (tiles - 1) / 2
+    place = min(place, tiles - 1 - 1e-6) if place > 0 else 0.0
+    return int(place), place - int(place)
+
+
+@compiled
 def _surface_height(surface: Array, x: float, y: float) -> float:
-    last = len(surface) - 1
-    u = min(max(x / _TILE + last / 2, 0.0), last - 1e-6)
-    v = min(max(y / _TILE + last / 2, 0.0), last - 1e-6)
-    column, row = int(u), int(v)
-    u, v = u - column, v - row
+    (column, u), (row, v) = _between_tiles(x, len(surface)), _between_tiles(y, len(surface))
     near = (1 - u) * surface[row, column] + u * surface[row, column + 1]
     far = (1 - u) * surface[row + 1, column] + u * surface[row + 1, column + 1]
     return (1 - v) * near + v * far
@@ -152,13 +160,21 @@ def _surface_heights(surface: Array, positions: Array) -> Array:
 
 
 @compiled
+def flat_point(
+    points: Array, n: int, from_sensor: Array, surface: Array
+) -> tuple[float, float, float]:
+    """Return one point in the flat coordinates of a `Ground`. An invalid one is not finite."""
+    x, y, z = _moved(points, n, from_sensor)
+    return x, y, z - _surface_height(surface, x, y)
+
+
+@compiled
 def _flatten(points: Array, from_sensor: Array, surface: Array, reach: float) -> Array:
     flat = np.empty((len(points), 3), np.float32)
     count = 0
     for n in range(len(points)):
-        x, y, z = _moved(points, n, from_sensor)
+        x, y, z = flat_point(points, n, from_sensor, surface)
         if abs(x) < reach and abs(y) < reach and abs(z) < reach:
-            flat[count, 0], flat[count, 1] = x, y
-            flat[count, 2] = z - _surface_height(surface, x, y)
+            flat[count, 0], flat[count, 1], flat[count, 2] = x, y, z
             count += 1
     return flat[:count]

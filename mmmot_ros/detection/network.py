@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mmmot_ros.detection.cells import BOX_FEATURES, BOX_POINTS, CELL_FEATURES, POINT_FEATURES
+from mmmot_ros.detection.cells import CELL_FEATURES
+from mmmot_ros.detection.views import BOX_FEATURES, BOX_POINTS, POINT_FEATURES
 from mmmot_ros.networks.weights import fill_strictly, read_weights
 
 #: The labels that the networks tell apart.

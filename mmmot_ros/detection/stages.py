@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mmmot_ros.config import Config
-from mmmot_ros.detection.cells import BOX_FEATURES, BOX_POINTS, CELL, CELL_FEATURES, POINT_FEATURES
+from mmmot_ros.detection.cells import CELL, CELL_FEATURES
 from mmmot_ros.detection.network import (
     STRIDE,
     CentreNetwork,
@@ -17,6 +17,7 @@ from mmmot_ros.detection.network import (
     find_peaks,
     load_detector,
 )
+from mmmot_ros.detection.views import BOX_FEATURES, BOX_POINTS, POINT_FEATURES
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.networks.stages import Port, Stage
 from mmmot_ros.networks.weights import read_weights

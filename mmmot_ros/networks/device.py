@@ -34,6 +34,8 @@ class Device:
                 f"device is cuda, but torch {torch.__version__} {cause}; use device=cpu or auto"
             )
         self.torch = torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+        #: Whether stages run as CUDA graphs.
+        self.captures = self.torch.type == "cuda" and not config.eager
         if config.eager:
             self.dtype = torch.float32
         elif self.torch.type == "cuda":
@@ -74,7 +76,7 @@ class Device:
                 stage, Path(self._config.onnx), self._config.device, self._config.threads
             )
         self.freeze(stage.network)
-        if self.torch.type == "cuda" and not self._config.eager:
+        if self.captures:
             return Graphs(stage)
 
         @torch.inference_mode()

@@ -18,7 +18,17 @@ class Port(NamedTuple):
 
     name: str
     example: Array  # its length is the step in which inputs are padded
-    most: int = 0  # rows; 0 if the shape is fixed
+    most: int = 0  # rows that are prepared for; 0 if the shape is fixed
+    blank: bool = False  # whether it is padded with zeros, and not with its own rows
+
+    def padded(self, array: Array, doubling: bool) -> Array:
+        """Return an input with a round count of rows."""
+        if not self.most:
+            return array
+        if not self.blank:
+            return padded(array, len(self.example), doubling)
+        missing = _rounded(len(array), len(self.example), doubling) - len(array)
+        return np.concatenate([array, np.zeros((missing, *array.shape[1:]), array.dtype)])
 
 
 class Stage(NamedTuple):
@@ -31,11 +41,8 @@ class Stage(NamedTuple):
     digest: str  # tells its weights and settings from any others
 
     def padded(self, arrays: Sequence[Array], doubling: bool) -> list[Array]:
-        """Repeat rows up to a round count, since each new shape needs its own kernels."""
-        return [
-            padded(array, len(port.example), doubling) if port.most else array
-            for array, port in zip(arrays, self.inputs, strict=True)
-        ]
+        """Add rows up to a round count, since each new shape needs its own kernels."""
+        return [port.padded(own, doubling) for own, port in zip(arrays, self.inputs, strict=True)]
 
     def examples(self) -> list[list[Array]]:
         """Return inputs of every size that doubling can give, smallest first."""
@@ -65,7 +72,10 @@ def _doublings(count: int, step: int) -> int:
     return max(-(-count // step) - 1, 0).bit_length()
 
 
+def _rounded(count: int, step: int, doubling: bool) -> int:
+    return step * (1 << _doublings(count, step) if doubling else max(-(-count // step), 1))
+
+
 def padded(rows: Array, step: int, doubling: bool = False) -> Array:
     """Repeat rows up to a multiple of a step or, with `doubling`, to the step times 1, 2, 4..."""
-    steps = 1 << _doublings(len(rows), step) if doubling else max(-(-len(rows) // step), 1)
-    return np.resize(rows, (steps * step, *rows.shape[1:]))
+    return np.resize(rows, (_rounded(len(rows), step, doubling), *rows.shape[1:]))

@@ -8,6 +8,8 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.cells import ABOVE_GROUND, CELL, Cells, make_cells
+from mmmot_ros.detection.levelling import FLAT
+from mmmot_ros.detection.machine import CPU
 from mmmot_ros.training.detector.bank import CLUTTER, Bank
 from mmmot_ros.training.detector.layouts import offer_pieces
 from mmmot_ros.training.detector.pasting import paste, view_scene
@@ -102,9 +104,8 @@ class CropSampler:
             & (np.abs(boxes[:, :2] - centre).max(1) < _HALF + 4)
         )
         corner = centre - _HALF
-        return Crop(
-            make_cells(flat, corner[0], corner[1], SIDE), corner, boxes[wanted], classes[wanted]
-        )
+        cells = make_cells(CPU, flat, FLAT, (corner[0], corner[1], SIDE))
+        return Crop(cells, corner, boxes[wanted], classes[wanted])
 
     def _with_pieces(self, backdrop: _Backdrop, centre: Array) -> tuple[Array, Array, Array, Array]:
         bank, scan = self._bank, backdrop.scan

@@ -9,13 +9,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from mmmot_ros.arrays import Array, compiled
-from mmmot_ros.detection.cells import CELL, view_boxes
+from mmmot_ros.detection.cells import CELL
 from mmmot_ros.detection.coding import (
     apply_corrections,
     decode_boxes,
     encode_boxes,
     encode_corrections,
 )
+from mmmot_ros.detection.machine import CPU
 from mmmot_ros.detection.network import (
     GROUP_OF_LABEL,
     GROUPS,
@@ -23,6 +24,7 @@ from mmmot_ros.detection.network import (
     features_at,
     find_peaks,
 )
+from mmmot_ros.detection.views import view_boxes
 from mmmot_ros.networks.stages import padded
 from mmmot_ros.training.detector.crops import SIDE, Crop
 
@@ -57,7 +59,8 @@ def detector_losses(
     peaks = peaks[np.argsort(peaks[:, 0], kind="stable")]
     corners = np.array([crop.corner for crop in crops])[peaks[:, 0]]
     codes = networks.centres.regress(features_at(bev, tensor(peaks)), tensor(peaks))
-    proposals = decode_boxes(codes.detach().cpu().numpy().astype(float), peaks[:, 1:], corners)
+    proposals = decode_boxes(CPU, codes.detach().cpu().numpy(), peaks[:, 1:].copy(), (0.0, 0.0))
+    proposals[:, :2] += corners
     boxes, classes = _nearest_objects(crops, peaks, corners)
     reach = _NEAR[peaks[:, 3]] * np.maximum(boxes[:, 3] / 5, 1)
     target = encode_boxes(boxes, peaks[:, 1:], corners)
@@ -73,8 +76,7 @@ def detector_losses(
     proposals[:, 3:6] *= np.exp(noise[:, 3:6])
     proposals[:, [2, 6]] += noise[:, [2, 6]]
     views = [
-        view_boxes(crop.cells, crop.corner[0], crop.corner[1], SIDE, proposals[peaks[:, 0] == n])
-        for n, crop in enumerate(crops)
+        view_boxes(CPU, crop.cells, proposals[peaks[:, 0] == n]) for n, crop in enumerate(crops)
     ]
     points, context, mirrors, counts = (
         np.concatenate(column) for column in zip(*views, strict=True)
