@@ -6,8 +6,10 @@ from support.figures import CLOTHES, filmed
 from support.films import RATE, person
 
 from mmmot_ros import Config, Pipeline
+from mmmot_ros.association.appearance import hidden_shares
 from mmmot_ros.association.colours import colour_histograms
 from mmmot_ros.association.model import METHODS
+from mmmot_ros.association.sight import Places
 
 BYSTANDERS = person(60), person(580)
 
@@ -67,6 +69,22 @@ def test_a_track_in_doubt_waits_for_a_clear_crop(pipeline):
     assert 2 in pipeline.tracker.table["row"][pipeline.tracker.table["confirmed"] > 0]
     assert 2 not in tracks.detection_indices and 3 in tracks.detection_indices
     assert watch(pipeline, range(43, 46), 345) == [lost]
+
+
+def test_a_twin_beside_somebody_is_not_taken_for_their_double_for_long(pipeline):
+    twins = [*CLOTHES[:3], CLOTHES[2]]
+    (first,) = watch(pipeline, range(20), 320, clothes=twins)
+    boxes = *BYSTANDERS, person(320), person(348)
+    for n in range(20, 35):
+        tracks = pipeline.process(filmed(n, boxes, boxes, twins))
+    assert first in tracks.ids and sorted(tracks.detection_indices) == [0, 1, 2, 3]
+
+
+def test_of_two_boxes_that_stand_level_either_may_hide_the_other():
+    boxes = np.array([[0, 0, 40, 100], [20, 0, 60, 100], [200, 0, 240, 100], [220, 0, 260, 140.0]])
+    shares = hidden_shares(Places(boxes, boxes, np.zeros(4, int)), np.ones(4))
+    np.testing.assert_allclose(shares, [0.25, 0.25, 0.5, 0], atol=0.01)
+    assert not hidden_shares(Places(boxes, boxes, np.arange(4)), np.ones(4)).any()
 
 
 @pytest.mark.parametrize("cause", ["reset", "jump", "time"])

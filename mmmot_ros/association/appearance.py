@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -12,7 +13,8 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.association.colours import COLOURS, colour_histograms
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.fusion.images import ImageNetwork
-from mmmot_ros.fusion.regions import covers, widened
+from mmmot_ros.fusion.regions import widened
+from mmmot_ros.geometry.rectangles import rectangle_areas, rectangle_overlaps
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.stages import Port, Stage
 
@@ -21,6 +23,7 @@ ROWS, COLUMNS, CHANNELS = 8, 4, 64  # of its feature map
 EMBEDDING = 64  # the learned part of one
 MAX_CROPS = 128
 _MIN_SCORE, _LIKELY, _MIN_QUALITY = 0.05, 0.5, 0.7
+_STRIDE = 0.05  # of its height, by which the bottom of a box may mislead
 #: Of an embedding's parts: the learned one, the feature map's stripes, and the colours.
 _WIDTHS, _WEIGHTS = (EMBEDDING, 4 * CHANNELS, COLOURS), (0.5, 0.8, 1.0)
 _SCENE_MEMORY, _NOBODY = 20.0, 0.7  # s; objects without looks, so that a lone one keeps its own
@@ -80,14 +83,18 @@ class Looks(NamedTuple):
 
 
 def hidden_shares(places: Places, scores: Array) -> Array:
-    """Return how much of each box the likely boxes in front hide. They stand lower in the image."""
-    shares = np.zeros(len(scores))
-    bottoms = places.rectangles[:, 3]
-    for camera in np.unique(places.cameras):
-        own = places.cameras == camera
-        hiding = own & (scores > _LIKELY)
-        shares[own] = covers(places.rectangles, -bottoms, hiding, np.flatnonzero(own))
-    return shares
+    """Return how much of each box the likely boxes in front hide. They stand lower in the image.
+
+    Of two that stand almost level, as in a group, either may be in front.
+    """
+    boxes = places.rectangles
+    shares = rectangle_overlaps(boxes, boxes) / (rectangle_areas(boxes)[:, None] + 1e-6)
+    shares *= places.cameras[:, None] == places.cameras
+    np.fill_diagonal(shares, 0)
+    strides = _STRIDE * (boxes[:, 3:] - boxes[:, 1:2]) + 1e-6
+    return np.minimum(
+        (shares * expit((boxes[:, 3] - boxes[:, 3:]) / strides)) @ (scores > _LIKELY), 1
+    )
 
 
 class Onlooker:

@@ -16,19 +16,20 @@ from mmmot_ros.tracking.images.states import track_rectangles
 from mmmot_ros.tracking.tracker import Tracker
 
 _MEMORY, _MAX_LOST = 8.0, 128  # s; identities without a track
-_WAIT = 0.1  # s that a track in doubt goes unreported
+_WAIT = 0.25  # s that a track in doubt goes unreported
 _SPLIT_AFTER, _ACCEPT_AFTER = 0.15, 0.7  # s of clear crops that do not look as they should
 _POOR = 0.4  # a crop of this quality cannot say that the next shows somebody else
+_DOUBLED = 0.4  # the overlap from which two tracks may be on one object
 _MIN_TRUST = 0.2  # in the looks of a crop that lies wholly behind another box
 #: The spread of a forecast's place, in heights, and of its log height; and their growth a second.
 _PLACE_SPREAD, _HEIGHT_SPREAD = (0.15, 0.3), (0.15, 0.08)
 _FADING = 2.0  # s, over which it ceases to matter where an identity's missed track is
 # The rest are log odds that a track shows an identity.
-_AT_FORECAST, _PER_DISTANCE, _PER_GROWTH, _PER_SECOND, _PER_OVERLAP = 1.2, 2.5, 2.0, 0.3, 5.0
-_OWN = 6.5  # of the identity that it has
+_AT_FORECAST, _PER_DISTANCE, _PER_GROWTH, _PER_SECOND, _PER_OVERLAP = 1.2, 2.0, 1.4, 0.3, 5.0
+_OWN = 6.0  # of the identity that it has
 _FAR = -9.0  # looks cannot make up for less
 _UNSEEN, _DOUBT = 0.5, -1.5  # what a clear crop might yet add; what is worth waiting for
-_ALIKE, _UNLIKE = 1.0, -2.0  # by looks alone
+_ALIKE, _UNLIKE = 1.0, -4.0  # by looks alone
 
 
 @dataclass(eq=False)
@@ -182,11 +183,18 @@ class Identities:
                 ):
                     recognised.add(track)
             elif wanted[track.index]:
-                # A second track on somebody stays unreported for as long as it looks like them.
-                if hopes[n] < _DOUBT or (track.waited >= _WAIT and odds[n].max() < 0):
+                # Only a second track on somebody stays unreported for long.
+                repeats = odds[n].max(initial=-1) >= 0 and self._is_doubled(track, table, boxes)
+                if hopes[n] < _DOUBT or (track.waited >= _WAIT and not repeats):
                     recognised.add(track)
                 track.waited += dt
         return recognised
+
+    def _is_doubled(self, track: _Track, table: Array, boxes: Array) -> bool:
+        """Say whether a detected track with an identity has much the same box."""
+        others = np.array([own.holder.index for own in self._known if own.holder], np.int64)
+        others = others[table["row"][others] >= 0]
+        return bool((rectangle_ious(boxes[[track.index]], boxes[others]) >= _DOUBLED).any())
 
     def _by_looks(
         self, free: list[_Identity], odds: Array, looks: Looks, rows: Array
