@@ -245,3 +245,8 @@ def test_labels_as_a_spreadsheet_saves_them_score_alike(recording, tmp_path):
     text = "\ufeffMy labels;;\r\n" + "".join(";".join(row) + "\r\n;;\r\n" for row in table)
     (tmp_path / "labels.csv").write_bytes(text.encode())
     assert scores(tmp_path, tmp_path / "out") == scores(recording, tmp_path / "out")
+
+
+def test_results_of_another_recording_are_refused(recording, tmp_path):
+    mmmot("track", boxes_bag(tmp_path / "bag"), "--out", tmp_path / "out")
+    assert "made from another recording" in refusal("eval", recording, tmp_path / "out")

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mmmot_ros.config import Config
 from mmmot_ros.datasets.bags import BagFrames, bag_messages
@@ -17,7 +18,7 @@ from mmmot_ros.datasets.track_bags import TRACKS_TOPIC, track_bag_writer
 from mmmot_ros.errors import InputError
 from mmmot_ros.files import check_complete
 from mmmot_ros.geometry.tracks import transform_tracks
-from mmmot_ros.messages.headers import SECOND, frame_of
+from mmmot_ros.messages.headers import SECOND, frame_of, stamp_of
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.objects import Detections, Tracks, our_label
 
@@ -88,19 +89,29 @@ def _rows(number: int, stamp: int, tracks: Tracks) -> Iterator[list[object]]:
         ]
 
 
-def read_results(path: Path) -> tuple[Mapping[int, Truth], str]:
-    """Return the visible tracks in a tracks.csv, and their frame if a bag beside it names it."""
+class Results(NamedTuple):
+    """The visible tracks of a tracks.csv, with what a bag beside it tells."""
+
+    tracks: Mapping[int, Truth]
+    frame: str = ""  # empty for the default, which follows the odometry
+    start: int | None = None  # the first cloud's stamp
+
+
+def read_results(path: Path) -> Results:
+    """Read a tracks.csv, or the folder that holds it."""
     table = path / "tracks.csv" if path.is_dir() else path
     check_complete(table.parent)
     rows = read_columns(table, ("frame", "id", "label", *BOX_COLUMNS, "occluded"))
     tracks = read_boxes(row for row in rows if not row.whole(10, 0, 1))
-    if (table.parent / "tracks").is_dir():
-        problems = Problems(lambda _: None)
-        messages = bag_messages(Bag(table.parent / "tracks", problems), {TRACKS_TOPIC}, problems)
-        frames = {frame_of(message) for _, message, _ in messages if message}
-        if len(frames) == 1:  # several mean the default, which follows the odometry
-            return tracks, frames.pop()
-    return tracks, ""
+    if not (table.parent / "tracks").is_dir():
+        return Results(tracks)
+    problems = Problems(lambda _: None)
+    messages = bag_messages(Bag(table.parent / "tracks", problems), {TRACKS_TOPIC}, problems)
+    headers = [(frame_of(message), stamp_of(message)) for _, message, _ in messages if message]
+    if not headers:
+        return Results(tracks)
+    frame, start = headers[0]
+    return Results(tracks, frame if all(own == frame for own, _ in headers) else "", start)
 
 
 def _read_detections(path: Path) -> Mapping[int, Detections]:

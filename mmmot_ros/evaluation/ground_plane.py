@@ -10,6 +10,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
+from mmmot_ros.datasets.bags import BagFrames
 from mmmot_ros.datasets.hypotheses import read_hidden
 from mmmot_ros.datasets.labels import Truth, find_labels, read_labels
 from mmmot_ros.datasets.recordings import Recording, read_results
@@ -19,6 +20,7 @@ from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import count_points, transform_boxes
 from mmmot_ros.geometry.poses import invert, transform_points
 from mmmot_ros.geometry.tracks import transform_tracks
+from mmmot_ros.messages.headers import SECOND
 from mmmot_ros.messages.problems import NO_ODOMETRY, Problems
 from mmmot_ros.objects import VEHICLES, Tracks
 
@@ -127,10 +129,16 @@ def recording_snapshots(
 ) -> Iterator[Snapshot]:
     """Yield every frame of a labelled recording with what `mmmot track` wrote for it."""
     truths = read_labels(find_labels(path))
-    tracks, frame_name = read_results(results)
+    tracks, frame_name, start = read_results(results)
     # An estimate of the vehicle's motion would cancel out between the results and the labels.
-    needs = {"images": "none", "ego_motion": False}
-    config = config.updated(needs | {"output_frame": frame_name or config.output_frame})
+    config = config.updated({"images": "none", "ego_motion": False})
+    bundles = BagFrames(path, config, Problems(lambda _: None)).bundles()
+    if start is not None and not any(bundle.stamp == start for bundle in bundles):
+        raise InputError(
+            f"{results} was made from another recording: "
+            f"no frame of {path} has its first stamp, {start / SECOND:.3f} s"
+        )
+    config = config.updated({"output_frame": frame_name or config.output_frame})
     hidden = read_hidden(results / "tracks.csv" if results.is_dir() else results)
     problems.ignored.add(NO_ODOMETRY)
     recording = Recording(path, config, problems)
