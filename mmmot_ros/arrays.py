@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -33,15 +34,19 @@ def compiled(function: _Function) -> _Function:
 
 @functools.cache
 def _digest() -> str:
-    """Name the sources that compiled code may contain.
+    """Name the sources that compiled code may contain: its own, and those that they import.
 
     Numba watches only a function's own file, so after an upgrade it would go on using old copies
     of the functions and layouts that this one uses. Nor can one NumPy read what another has stored.
     """
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    sources = [
-        source
-        for file in files
-        if b"@compiled" in (source := file.read_bytes()) or file.stem in ("records", "inputs")
-    ]
+    root = Path(__file__).parent
+    modules = {
+        ".".join(file.relative_to(root).with_suffix("").parts): file.read_bytes()
+        for file in root.rglob("*.py")
+    }
+    own = {name for name, source in modules.items() if b"@compiled" in source}
+    imported = re.findall(
+        r"from mmmot_ros\.(\S+)", b"".join(map(modules.__getitem__, own)).decode()
+    )
+    sources = [modules[name] for name in sorted(own.union(imported) & modules.keys())]
     return hashlib.sha256(b"".join([np.__version__.encode(), *sources])).hexdigest()[:16]
