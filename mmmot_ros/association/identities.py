@@ -134,7 +134,7 @@ class Identities:
             zoom = math.sqrt(np.linalg.det(warp[:, :2]))
             for own in self._known:
                 own.centre = warp[:, :2] @ own.centre + warp[:, 2]
-                own.height = own.height * zoom
+                own.height *= zoom
         return list(self._tracks.values())
 
     def _recognise(

@@ -95,7 +95,7 @@ def run_offline(example: Example, config: Config, profile: Profile) -> Run:
     start = 0
     for life in lives:
         own = moments[start : start + len(life.frames)]
-        start = start + len(life.frames)
+        start += len(life.frames)
         own["frame"], own["id"], own["label"] = life.frames, life.identity, life.label
         own["misses"], own["mean"] = life.rows < 0, life.means
         own["judged"], own["camera"], own["rectangle"] = life.judged, life.cameras, life.rectangles

@@ -97,13 +97,20 @@ def transform_points(pose: Array, points: Array) -> Array:
 
 
 @compiled
+def turn_point(pose: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """Apply a pose's rotation to one point, in compiled code."""
+    return (
+        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
+        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
+        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z,
+    )
+
+
+@compiled
 def transform_point(pose: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
     """Apply a pose to one point, in compiled code."""
-    return (
-        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
-        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
-        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
-    )
+    x, y, z = turn_point(pose, x, y, z)
+    return x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
 
 
 def slerp(start: Array, end: Array, fraction: float) -> Array:

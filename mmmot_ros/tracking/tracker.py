@@ -117,7 +117,7 @@ class Tracker:
 
         self.table = update.table
         self._stamp = float(stamp)
-        self._frames = self._frames + 1
+        self._frames += 1
         return self._report(update)
 
     def _associate(self, tracks: Array, seen: Array, cues: Cues | None) -> Array:

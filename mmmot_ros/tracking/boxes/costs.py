@@ -65,15 +65,19 @@ def gated_pairs(
             pair.leftover = np.inf
         pair.cost = min(pair.plain, pair.leftover)
         count += 1
-    return _without_thefts(pairs[:count], tracks, len(observations))
+    # Matching by distance alone is the published rule, and stays as it is.
+    return (
+        _without_thefts(pairs[:count], tracks, observations) if rule.likelihood else pairs[:count]
+    )
 
 
 @compiled
-def _without_thefts(pairs: Array, tracks: Array, observations: int) -> Array:
+def _without_thefts(pairs: Array, tracks: Array, observations: Array) -> Array:
     """Keep tracks of unknown velocity off the boxes that lie squarely on a known track."""
-    claimed, count = np.zeros(observations, np.bool_), 0
+    claimed, count = np.zeros(len(observations), np.bool_), 0
     for pair in pairs:
-        if tracks[pair.track].hits > 2 and pair.leftover < _LEFTOVER * (_SQUARELY - 2):
+        track, seen = tracks[pair.track], observations[pair.observation]
+        if track.confirmed and track.hits > 2 and _offset(track, seen) < _SQUARELY:
             claimed[pair.observation] = True
     for pair in pairs:
         if tracks[pair.track].hits != 1 or not claimed[pair.observation]:
@@ -149,10 +153,16 @@ def _recovery(track: Record, seen: Record, squared: float) -> float:
     """
     if track.frames == 1 and min(track.logit, seen.logit) > 0 and squared < _REACHABLE:
         return _LEFTOVER * (squared / _REACHABLE - 1)
+    offset = _offset(track, seen) if track.confirmed else np.inf
+    return _LEFTOVER * (offset - 2) if offset < _RECOVERY_REACH else np.inf
+
+
+@compiled
+def _offset(track: Record, seen: Record) -> float:
+    """Return how far a box lies from a track, in the track's own lengths and widths."""
     mean = track.mean
     dx, dy = seen.values[X] - mean[X], seen.values[Y] - mean[Y]
-    if not track.confirmed or dx * dx + dy * dy > max(mean[LENGTH], mean[WIDTH]) ** 2:
+    if dx * dx + dy * dy > max(mean[LENGTH], mean[WIDTH]) ** 2:
         return np.inf
     cos, sin = math.cos(mean[YAW]), math.sin(mean[YAW])
-    offset = math.hypot((cos * dx + sin * dy) / mean[LENGTH], (cos * dy - sin * dx) / mean[WIDTH])
-    return _LEFTOVER * (offset - 2) if offset < _RECOVERY_REACH else np.inf
+    return math.hypot((cos * dx + sin * dy) / mean[LENGTH], (cos * dy - sin * dx) / mean[WIDTH])

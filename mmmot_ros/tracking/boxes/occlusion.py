@@ -65,14 +65,15 @@ def find_hidden(
             rays = nearest_returns(points, pose), points, pose
         track.lurking *= math.exp(-dt / _FADING)
         _spread_places(track, places)
-        hiding, possible, weights[:], in_sight = 0.0, 0.0, 0.0, False
+        hiding = possible = weights[:] = 0.0
+        in_sight = False
         for j in range(len(places)):
             if j == (_INNER if track.lurking >= _HOPELESS else 1) and track.sight != EXPOSED:
                 break
             hides, touched, is_free = _test_place(track, places[j], pose, rays, box)
             weights[j] = _PLACES[j, 2] * hides
-            hiding = hiding + weights[j]
-            possible = possible + _PLACES[j, 2] * (not is_free)
+            hiding += weights[j]
+            possible += _PLACES[j, 2] * (not is_free)
             if j == 0:
                 track.cover = hides
                 track.sight = EXPOSED if is_free else UNTESTED

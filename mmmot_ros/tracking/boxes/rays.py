@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.geometry.poses import turn_point
 
 _COLUMNS, _ROWS = 1024, 112
 _LOWEST, _SLOPE_STEP = -0.8, 0.01  # of rise over run
@@ -25,12 +26,7 @@ def _column(x: float, y: float) -> int:
 
 @compiled
 def _turned(points: Array, n: int, pose: Array) -> tuple[float, float, float]:
-    a, b, c = points[n, 0], points[n, 1], points[n, 2]
-    return (
-        pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c,
-        pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c,
-        pose[2, 0] * a + pose[2, 1] * b + pose[2, 2] * c,
-    )
+    return turn_point(pose, points[n, 0], points[n, 1], points[n, 2])
 
 
 @compiled
@@ -56,11 +52,8 @@ def survey(rays: Rays, box: Array, columns: int) -> tuple[int, int, int]:
 
     The box is measured from the LiDAR. About `columns` bearings are looked at.
     """
-    x = box[0]
-    y = box[1]
-    z = box[2]
-    cos = math.cos(box[6])
-    sin = math.sin(box[6])
+    x, y, z = box[0], box[1], box[2]
+    cos, sin = math.cos(box[6]), math.sin(box[6])
     length, width, height = box[3] / 2, box[4] / 2, box[5] / 2
     ahead, left = cos * x + sin * y, cos * y - sin * x  # the centre, in the box's axes
     near = math.hypot(max(abs(ahead) - length, 0.0), max(abs(left) - width, 0.0))
@@ -68,8 +61,7 @@ def survey(rays: Rays, box: Array, columns: int) -> tuple[int, int, int]:
         return 0, 0, 0
     far = math.hypot(abs(ahead) + length, abs(left) + width)
     middle = _column(x, y)
-    first = 0
-    last = 0
+    first = last = 0
     for u, v in ((length, width), (length, -width), (-length, width), (-length, -width)):
         column = _column(x + cos * u - sin * v, y + sin * u + cos * v)
         apart = (column - middle + _COLUMNS // 2) % _COLUMNS - _COLUMNS // 2
@@ -78,7 +70,8 @@ def survey(rays: Rays, box: Array, columns: int) -> tuple[int, int, int]:
     high = min(
         int((max((z + height) / near, (z + height) / far) - _LOWEST) / _SLOPE_STEP) + 1, _ROWS
     )
-    (cells, points, pose), before, at, beyond = rays, 0, 0, 0
+    cells, points, pose = rays
+    before = at = beyond = 0
     column, stride = middle + first, 1 + (last - first) // columns
     while column <= middle + last:
         counted = before + at + beyond

@@ -92,7 +92,7 @@ def hand_over(tracks: Array, notes: Array, views: Array, boxes: Array, matches: 
                 continue
             if overlap(expected, boxes[matches[k]].rectangle) >= _AGREEING_OVERLAP:
                 new.id = track.id
-                new.frames = new.frames + 1
+                new.frames += 1
                 new.confirmed = 1
                 note.lidar = notes[k].lidar
                 for i in range(4):

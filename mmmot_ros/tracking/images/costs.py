@@ -75,7 +75,7 @@ def _candidates(
             shared = overlap(boxes[n], found[m])
             if shared > _MIN_OVERLAP or (seen.logit > 0 and _distance(track, seen, TALL) < _NEAR):
                 pairs = with_pair(pairs, count, n, m, shared)
-                count = count + 1
+                count += 1
         if count > _MAX_PAIRS:
             raise InputError("too many boxes lie on top of each other to be tracked")
     return pairs[:count]

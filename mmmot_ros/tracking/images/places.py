@@ -139,7 +139,7 @@ def _choose(track: Record, chances: Array, count: int) -> tuple[Array, Array, fl
     best, served = _MIDDLE, step / (_SERVED * width)
     for k in range(count):
         chosen[k] = best
-        total = total + chances[best] * unserved[best]
+        total += chances[best] * unserved[best]
         best, most = _MIDDLE, 0.0
         for j in range(PLACES):
             unserved[j] *= min(abs(j - chosen[k]) * served, 1.0) ** 2
@@ -166,9 +166,9 @@ def survey_places(
         tail = 1 + ((j - _MIDDLE) * step / spread) ** 2 / 4
         prior = 1 / (tail * tail * math.sqrt(tail))  # Student's t with four degrees of freedom
         weight = prior * (_UNBOXED + (1 - _UNBOXED) * inputs[_COVER, j] ** 2)
-        priors = priors + prior
-        hidden = hidden + weight
-        missed = missed + weight * unserved[j]
+        priors += prior
+        hidden += weight
+        missed += weight * unserved[j]
     cover = rival = 0.0
     for j in chosen:
         cover += inputs[_COVER, j] / len(chosen)

@@ -209,8 +209,8 @@ def _common_shift(
         total = precision = 0.0
         for k in range(len(residuals)):
             weight = 1 / (variances[k] + (residuals[k] - mean) ** 2 / 2)
-            total = total + weight * residuals[k]
-            precision = precision + weight
+            total += weight * residuals[k]
+            precision += weight
         mean = total / precision
     excess = (mean**2 - 1 / precision) / dt**2
     view.shake[axis] = max(view.shake[axis] + min(dt / 0.5, 1.0) * (excess - view.shake[axis]), 0.0)
