@@ -1,8 +1,9 @@
-"""The detector without a camera: speed beside a baseline, large clouds, and fewer beams."""
+"""The detector without a camera: speed beside a baseline, large clouds, fewer beams, weather."""
 
 import resource
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,13 +11,11 @@ from common import data_folder, header, row
 
 from mmmot_ros import Config, Frame, Pipeline
 from mmmot_ros.datasets.labelled import labelled_drives
-from mmmot_ros.datasets.labels import Truth
 from mmmot_ros.detection.public.pcdet_networks import PointPillars
-from mmmot_ros.evaluation.ground_plane import FRONT_VIEW, score_snapshots, snapshot
-from mmmot_ros.geometry.boxes import transform_boxes
-from mmmot_ros.geometry.poses import invert
+from mmmot_ros.evaluation.ground_plane import FRONT_VIEW, score_snapshots, snapshot_of
 from mmmot_ros.memory import keep_freed_memory
 from mmmot_ros.messages.problems import Problems
+from mmmot_ros.simulation.weather import snowy, wet
 
 
 @torch.inference_mode()
@@ -86,18 +85,19 @@ def main() -> None:
         ours = milliseconds(own, frames)
         row(name, ours, theirs / ours)
 
-    header("Beams", "Ground-plane HOTA, against the labels of all 64")
-    for step in (1, 2, 4):
+    header("Cloud", "Ground-plane HOTA, against the labels of the whole dry scan")
+    for name, change in {
+        "64 beams": lambda frame: frame,
+        "32 beams": partial(fewer_beams, step=2),
+        "16 beams": partial(fewer_beams, step=4),
+        "Simulated wet road": partial(wet, rng),
+        "Simulated snowfall": partial(snowy, rng),
+    }.items():
         pipeline.restart()
-        shots = []
-        for frame, truth in drive:
-            tracks = pipeline.process(fewer_beams(frame, step))
-            seen = ~tracks.occluded
-            boxes = transform_boxes(invert(frame.to_world), tracks.boxes[seen])
-            shots.append(
-                snapshot(frame, truth, Truth(tracks.ids[seen], boxes, tracks.labels[seen]))
-            )
-        row(64 // step, score_snapshots({"": shots}, FRONT_VIEW)["vehicle"]["HOTA"])
+        shots = [
+            snapshot_of(frame, truth, pipeline.process(change(frame))) for frame, truth in drive
+        ]
+        row(name, score_snapshots({"": shots}, FRONT_VIEW)["vehicle"]["HOTA"])
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.detection.flakes import are_flakes
 from mmmot_ros.detection.levelling import Ground, flat_point
 from mmmot_ros.detection.machine import Buffer, Machine
 
@@ -15,7 +16,7 @@ ABOVE_GROUND = 0.15  # m
 
 _SLICE_TOPS = np.array([-0.15, 0.15, 0.35, 0.55, 0.75, 0.95, 1.15, 1.35, 1.55, 1.8, 2.1, 2.6, 3.3])
 _SLICE_OF_STEP = np.searchsorted(_SLICE_TOPS, LOWEST + (np.arange(101) + 0.5) * 0.05)
-_SLICES = len(_SLICE_TOPS) + 1
+_SLICES, _GROUND_SLICES = len(_SLICE_TOPS) + 1, int((_SLICE_TOPS <= ABOVE_GROUND).sum())
 _QUARTER = _SLICES + 4
 #: Each quarter of a cell gives its occupied height slices and, for the points above the ground,
 #: their count, mean offset and top. The cell adds its bearing and range. Intensity is not used.
@@ -35,8 +36,10 @@ class Cells(NamedTuple):
     spans: Buffer  # (side * side, 2) where each cell's points begin and end
 
 
-def make_cells(machine: Machine, points: Buffer, ground: Ground, grid: Grid) -> Cells:
-    """Level (N, 3) float32 points, and summarise them."""
+def make_cells(
+    machine: Machine, points: Buffer, ground: Ground, limits: Buffer, grid: Grid
+) -> Cells:
+    """Level (N, 3) float32 points, and summarise those that pass the `flake_limits`."""
     count, total = len(points), grid[2] ** 2
     flat, keys = machine.zeros((count, 3), "float32"), machine.zeros((count,), "int32")
     machine.run(_locate, count, points, ground.from_sensor, ground.surface, grid, flat, keys)
@@ -44,7 +47,7 @@ def make_cells(machine: Machine, points: Buffer, ground: Ground, grid: Grid) -> 
     features = machine.zeros((len(indices), CELL_FEATURES), "float32")
     raised, spans = machine.zeros((count, 3), "float32"), machine.zeros((total, 2), "int32")
     results = features, raised, spans
-    machine.run(_summarise, len(indices), flat, order, starts, indices, grid, *results)
+    machine.run(_summarise, len(indices), flat, order, starts, indices, limits, grid, *results)
     return Cells(grid, features, indices, raised, spans)
 
 
@@ -80,6 +83,7 @@ def _summarise(
     order: Array,
     starts: Array,
     indices: Array,
+    limits: Array,
     grid: Grid,
     features: Array,
     raised: Array,
@@ -101,6 +105,11 @@ def _summarise(
                 own[quarter + 3] = max(own[quarter + 3], z / 2)
                 raised[end, 0], raised[end, 1], raised[end, 2] = flat[n, 0], flat[n, 1], z
                 end += 1
+        x, y = left + (cell % side + 0.5) * CELL, bottom + (cell // side + 0.5) * CELL
+        if are_flakes(end - starts[cell], x, y, limits):
+            end = starts[cell]
+            for n in range(4 * _QUARTER):
+                own[n] *= 4 <= n % _QUARTER < 4 + _GROUND_SLICES
         spans[cell, 0], spans[cell, 1] = starts[cell], end
         for quarter in range(0, 4 * _QUARTER, _QUARTER):
             hits = own[quarter]
@@ -108,6 +117,5 @@ def _summarise(
                 own[quarter] = hits / (hits + 3)
                 own[quarter + 1] *= 2 / hits
                 own[quarter + 2] *= 2 / hits
-        x, y = left + (cell % side + 0.5) * CELL, bottom + (cell // side + 0.5) * CELL
         distance = math.sqrt(x * x + y * y) + 1e-3
         own[-3], own[-2], own[-1] = x / distance, y / distance, min(distance, 70.0) / 35 - 1

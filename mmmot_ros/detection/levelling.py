@@ -10,11 +10,15 @@ import cv2
 import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.detection.returns import is_return, sampled
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert, pose_from, transform_point, transform_points
 
 _TILE = 2.0  # m, the side of one tile of the ground surface
 _PLANE_REACH = 22.0  # m, the ground this near decides the tilt
+_ENOUGH_POINTS = 100_000
+_LAYER, _LAYERS = 0.15, 32  # m; how many are counted above a tile's lowest point
+_MIN_FILL = 0.3  # of a tile's fullest layer
 _MAX_SLOPE = math.tan(math.radians(35))
 _TRIPLES = np.random.default_rng(0).random((96, 3))  # fixed, so that results repeat
 # The surface follows the lowest points ever more closely: blur in tiles, tolerance in metres.
@@ -68,7 +72,7 @@ def find_ground(points: Array, mount: Array, reach: float) -> Ground:
     upright = np.eye(4)
     upright[:3, :3] = mount[:3, :3]
     tiles = 2 * math.ceil(reach / _TILE) + 2
-    lowest = _lowest_points(points, upright, tiles)
+    lowest = _lowest_points(sampled(points, upright, _ENOUGH_POINTS)[0], tiles)
     near = lowest[np.hypot(lowest[:, 0], lowest[:, 1]) < _PLANE_REACH]
     slope_x, slope_y, height = _fit_plane(near) if len(near) >= 8 else (0.0, 0.0, -mount[2, 3])
     length = math.sqrt(slope_x**2 + slope_y**2 + 1)
@@ -114,25 +118,35 @@ def _fit_surface(lowest: Array, tiles: int) -> Array:
 
 
 @compiled
-def _moved(points: Array, n: int, pose: Array) -> tuple[float, float, float]:
-    """Transform one point. Drivers write missing returns as zeros; those become NaN."""
-    x, y, z = points[n, 0], points[n, 1], points[n, 2]
-    if x == 0 and y == 0 and z == 0:
-        return math.nan, math.nan, math.nan
-    return transform_point(pose, x, y, z)
+def _lowest_points(points: Array, tiles: int) -> Array:
+    """Return each tile's lowest point that is no reflection.
 
-
-@compiled
-def _lowest_points(points: Array, upright: Array, tiles: int) -> Array:
-    lowest = np.full((tiles * tiles, 3), np.inf)
-    reach = tiles * _TILE / 2 - 1e-3
+    Wet roads and polished floors mirror some rays, whose returns seem to lie under the ground.
+    They are far sparser than what they show, so a tile's thinly filled layers are passed over.
+    """
+    homes = np.full(len(points), -1)
+    floors, reach = np.full(tiles * tiles, np.inf), tiles * _TILE / 2 - 1e-3
     for n in range(len(points)):
-        x, y, z = _moved(points, n, upright)
+        x, y, z = points[n, 0], points[n, 1], points[n, 2]
         if abs(x) < reach and abs(y) < reach and abs(z) < reach:
-            tile = int(y / _TILE + tiles / 2) * tiles + int(x / _TILE + tiles / 2)
-            if z < lowest[tile, 2]:
-                lowest[tile, 0], lowest[tile, 1], lowest[tile, 2] = x, y, z
-    return lowest[lowest[:, 2] < np.inf]
+            homes[n] = int(y / _TILE + tiles / 2) * tiles + int(x / _TILE + tiles / 2)
+            floors[homes[n]] = min(floors[homes[n]], z)
+    fills = np.zeros((tiles * tiles, _LAYERS), np.int32)
+    firsts = np.empty_like(fills)  # the lowest point of each layer
+    for n, tile in enumerate(homes):
+        z = points[n, 2]
+        layer = int((z - floors[tile]) * (1 / _LAYER)) if tile >= 0 else _LAYERS
+        if layer < _LAYERS:
+            if not fills[tile, layer] or z < points[firsts[tile, layer], 2]:
+                firsts[tile, layer] = n
+            fills[tile, layer] += 1
+    chosen = np.flatnonzero(floors < np.inf)
+    for k, tile in enumerate(chosen):
+        least, layer = _MIN_FILL * fills[tile].max(), 0
+        while fills[tile, layer] < least:
+            layer += 1
+        chosen[k] = firsts[tile, layer]
+    return points[chosen]
 
 
 @compiled
@@ -164,7 +178,8 @@ def flat_point(
     points: Array, n: int, from_sensor: Array, surface: Array
 ) -> tuple[float, float, float]:
     """Return one point in the flat coordinates of a `Ground`. An invalid one is not finite."""
-    x, y, z = _moved(points, n, from_sensor)
+    x, y, z = points[n, 0], points[n, 1], points[n, 2]
+    x, y, z = transform_point(from_sensor, x if is_return(x, y, z) else math.nan, y, z)
     return x, y, z - _surface_height(surface, x, y)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from mmmot_ros.arrays import Array
 from mmmot_ros.detection.cells import Cells, Grid, make_cells
 from mmmot_ros.detection.coding import decode_boxes
+from mmmot_ros.detection.flakes import NO_FLAKES, flake_limits
 from mmmot_ros.detection.gpu import Gpu
 from mmmot_ros.detection.levelling import Ground, find_ground
 from mmmot_ros.detection.machine import CPU, Buffer, Machine
@@ -61,16 +62,19 @@ class Search:
         for stage, run in zip(self._stages, (self._propose, self._refine), strict=True):
             stage.rehearse(run)
 
+    def _cells(self, points: Array, ground: Ground) -> Cells:
+        return make_cells(CPU, points, ground, flake_limits(points, ground), self._grid)
+
     def candidates(self, points: Array, ground: Ground) -> Candidates:
         """Return the peaks that are worth a look."""
-        cells = make_cells(CPU, points, ground, self._grid)
+        cells = self._cells(points, ground)
         proposed = self._propose(cells.features, cells.indices, _STRONGEST)
         strong = _strong(proposed[1])
         return _refined(CPU, self._refine, cells, *(part[strong] for part in proposed))
 
     def features(self, points: Array, ground: Ground, places: Array) -> Array:
         """Return the bird's-eye features at MAX_PEAKS rows of row, column and 0."""
-        cells = make_cells(CPU, points, ground, self._grid)
+        cells = self._cells(points, ground)
         return self._propose(cells.features, cells.indices, places)[-1]
 
 
@@ -80,10 +84,10 @@ class _Whole(nn.Module):
         self.propose, self.refine, self._grid = stages[0].network, stages[1].network, grid
 
     def forward(
-        self, points: Tensor, from_sensor: Buffer, surface: Buffer, places: Tensor
+        self, points: Tensor, from_sensor: Buffer, surface: Buffer, limits: Tensor, places: Tensor
     ) -> Candidates:
         gpu = Gpu(points.device)
-        cells = make_cells(gpu, points, Ground(from_sensor, surface), self._grid)
+        cells = make_cells(gpu, points, Ground(from_sensor, surface), limits, self._grid)
         return _refined(
             gpu, self.refine, cells, *self.propose(cells.features, cells.indices, places)
         )
@@ -97,6 +101,7 @@ def whole_stage(stages: tuple[Stage, Stage], grid: Grid) -> Stage:
         Port("points", nothing, _USUAL_POINTS, blank=True),
         Port("from_sensor", ground.from_sensor),
         Port("surface", ground.surface),
+        Port("limits", NO_FLAKES),
         Port("places", _STRONGEST),
     )
     return Stage("search", _Whole(stages, grid), inputs, Candidates._fields, stages[0].digest)
@@ -111,15 +116,19 @@ class WholeSearch:
     def rehearse(self) -> None:
         """Do nothing, since capturing the graphs has run every usual size."""
 
+    def _every(self, points: Array, ground: Ground, places: Array) -> Candidates:
+        limits = flake_limits(points, ground)
+        return Candidates(*self._run(points, ground.from_sensor, ground.surface, limits, places))
+
     def candidates(self, points: Array, ground: Ground) -> Candidates:
         """Return the peaks that are worth a look."""
-        every = Candidates(*self._run(points, ground.from_sensor, ground.surface, _STRONGEST))
+        every = self._every(points, ground, _STRONGEST)
         strong = _strong(every.first_logits)
         return Candidates(*(part[strong] for part in every))
 
     def features(self, points: Array, ground: Ground, places: Array) -> Array:
         """Return the bird's-eye features at MAX_PEAKS rows of row, column and 0."""
-        return Candidates(*self._run(points, ground.from_sensor, ground.surface, places)).features
+        return self._every(points, ground, places).features
 
 
 def open_search(stages: tuple[Stage, Stage], grid: Grid, device: Device) -> Search | WholeSearch:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.cells import ABOVE_GROUND, CELL, Cells, make_cells
+from mmmot_ros.detection.flakes import NO_FLAKES
 from mmmot_ros.detection.levelling import FLAT
 from mmmot_ros.detection.machine import CPU
 from mmmot_ros.training.detector.bank import CLUTTER, Bank
@@ -104,7 +105,7 @@ class CropSampler:
             & (np.abs(boxes[:, :2] - centre).max(1) < _HALF + 4)
         )
         corner = centre - _HALF
-        cells = make_cells(CPU, flat, FLAT, (corner[0], corner[1], SIDE))
+        cells = make_cells(CPU, flat, FLAT, NO_FLAKES, (corner[0], corner[1], SIDE))
         return Crop(cells, corner, boxes[wanted], classes[wanted])
 
     def _with_pieces(self, backdrop: _Backdrop, centre: Array) -> tuple[Array, Array, Array, Array]:
