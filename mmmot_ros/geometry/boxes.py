@@ -99,6 +99,8 @@ def containing_box(points: Array, boxes: Array, margin: float) -> Array:
 def footprints_overlap(a: Array, b: Array, depth: float) -> bool:
     """Say whether two footprints reach more than `depth` into each other. It may be negative."""
     dx, dy = b[0] - a[0], b[1] - a[1]
+    if 2 * (max(abs(dx), abs(dy)) - 2 * abs(depth)) > a[3] + a[4] + b[3] + b[4]:  # far apart
+        return False
     cos_a, sin_a, cos_b, sin_b = math.cos(a[6]), math.sin(a[6]), math.cos(b[6]), math.sin(b[6])
     parallel, crossed = abs(cos_a * cos_b + sin_a * sin_b), abs(cos_a * sin_b - sin_a * cos_b)
     return (  # no side of either may separate them

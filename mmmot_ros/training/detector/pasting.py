@@ -44,8 +44,7 @@ def _is_free(box: Array, blocked: Array, others: Array) -> bool:
     for other in others:
         # People's boxes span their stride, so those of neighbours overlap.
         depth = _SHARED if max(box[3], other[3]) < _PERSON_LENGTH else -_CLEARANCE
-        near = abs(other[0] - box[0]) + abs(other[1] - box[1]) < 20
-        if near and footprints_overlap(box, other, depth):
+        if footprints_overlap(box, other, depth):
             return False
     cos, sin = math.cos(box[6]), math.sin(box[6])
     for along in np.arange(-box[3] / 2, box[3] / 2 + 0.1, 0.2):
