@@ -11,18 +11,26 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.returns import is_return, sampled
+from mmmot_ros.detection.tiles import TILE, lowest_points
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert, pose_from, transform_point, transform_points
 
-_TILE = 2.0  # m, the side of one tile of the ground surface
 _PLANE_REACH = 22.0  # m, the ground this near decides the tilt
 _ENOUGH_POINTS = 100_000
-_LAYER, _LAYERS = 0.15, 32  # m; how many are counted above a tile's lowest point
-_MIN_FILL = 0.3  # of a tile's fullest layer
+_MIN_TILES = 8  # for a plane
+_CEILING = 0.5  # m above the LiDAR; a plane is sought beneath that first
 _MAX_SLOPE = math.tan(math.radians(35))
 _TRIPLES = np.random.default_rng(0).random((96, 3))  # fixed, so that results repeat
-# The surface follows the lowest points ever more closely: blur in tiles, tolerance in metres.
-_SURFACE_STEPS = ((6.0, 0.7), (4.0, 0.45), (2.5, 0.3), (2.0, 0.22), (1.5, 0.18))
+# The surface follows the lowest points ever more closely: blur in tiles, tolerance in metres, and
+# the further slope by which bare tiles may stray from it, since a road may rise or fall.
+_SURFACE_STEPS = (
+    (6.0, 0.7, 0.09),
+    (4.0, 0.45, 0.06),
+    (3.0, 0.35, 0.03),
+    (2.5, 0.3, 0.0),
+    (2.0, 0.22, 0.0),
+    (1.5, 0.18, 0.0),
+)
 
 
 @dataclass(frozen=True)
@@ -71,15 +79,19 @@ def find_ground(points: Array, mount: Array, reach: float) -> Ground:
     """Estimate the ground from (N, 3) float32 points. `mount` says roughly which way is up."""
     upright = np.eye(4)
     upright[:3, :3] = mount[:3, :3]
-    tiles = 2 * math.ceil(reach / _TILE) + 2
-    lowest = _lowest_points(sampled(points, upright, _ENOUGH_POINTS)[0], tiles)
+    tiles = 2 * math.ceil(reach / TILE) + 2
+    lowest, bare = lowest_points(sampled(points, upright, _ENOUGH_POINTS)[0], tiles)
     near = lowest[np.hypot(lowest[:, 0], lowest[:, 1]) < _PLANE_REACH]
-    slope_x, slope_y, height = _fit_plane(near) if len(near) >= 8 else (0.0, 0.0, -mount[2, 3])
+    if (beneath := near[:, 2] < _CEILING).sum() >= _MIN_TILES:
+        near = near[beneath]
+    slope_x, slope_y, height = (
+        _fit_plane(near) if len(near) >= _MIN_TILES else (0.0, 0.0, -mount[2, 3])
+    )
     length = math.sqrt(slope_x**2 + slope_y**2 + 1)
     tilt = pose_from(
         np.array([0, 0, -height / length]), np.array([-slope_y, slope_x, 0, 1 + length])
     )
-    return Ground(tilt @ upright, _fit_surface(transform_points(tilt, lowest), tiles))
+    return Ground(tilt @ upright, _fit_surface(transform_points(tilt, lowest), bare, tiles))
 
 
 def _fit_plane(lowest: Array) -> Array:
@@ -99,16 +111,16 @@ def _fit_plane(lowest: Array) -> Array:
     return plane
 
 
-def _fit_surface(lowest: Array, tiles: int) -> Array:
+def _fit_surface(lowest: Array, bare: Array, tiles: int) -> Array:
     """Return a smooth surface through the lowest points, ignoring those that stand above it."""
-    column, row = np.clip(lowest[:, :2] / _TILE + tiles / 2, 0, tiles - 1).astype(np.intp).T
-    # The ground strays further from the plane far away.
-    slack = 1 + np.hypot(lowest[:, 0], lowest[:, 1]) / 80
+    column, row = np.clip(lowest[:, :2] / TILE + tiles / 2, 0, tiles - 1).astype(np.intp).T
+    ranges = np.hypot(lowest[:, 0], lowest[:, 1])
+    slack = 1 + ranges / 80  # the ground strays further from the plane far away
     surface = np.zeros((tiles, tiles), np.float32)
     votes = np.zeros((tiles, tiles, 2), np.float32)
-    for blur, tolerance in _SURFACE_STEPS:
+    for blur, tolerance, slope in _SURFACE_STEPS:
         residual = lowest[:, 2] - surface[row, column]
-        scale = tolerance * slack * np.where(residual > 0, 0.7, 1.6)
+        scale = (tolerance * slack + slope * ranges * bare) * np.where(residual > 0, 0.7, 1.6)
         weight = np.exp(-np.minimum((residual / scale) ** 2, 30))
         votes[row, column, 0] = weight * residual
         votes[row, column, 1] = weight
@@ -118,41 +130,9 @@ def _fit_surface(lowest: Array, tiles: int) -> Array:
 
 
 @compiled
-def _lowest_points(points: Array, tiles: int) -> Array:
-    """Return each tile's lowest point that is no reflection.
-
-    Wet roads and polished floors mirror some rays, whose returns seem to lie under the ground.
-    They are far sparser than what they show, so a tile's thinly filled layers are passed over.
-    """
-    homes = np.full(len(points), -1)
-    floors, reach = np.full(tiles * tiles, np.inf), tiles * _TILE / 2 - 1e-3
-    for n in range(len(points)):
-        x, y, z = points[n, 0], points[n, 1], points[n, 2]
-        if abs(x) < reach and abs(y) < reach and abs(z) < reach:
-            homes[n] = int(y / _TILE + tiles / 2) * tiles + int(x / _TILE + tiles / 2)
-            floors[homes[n]] = min(floors[homes[n]], z)
-    fills = np.zeros((tiles * tiles, _LAYERS), np.int32)
-    firsts = np.empty_like(fills)  # the lowest point of each layer
-    for n, tile in enumerate(homes):
-        z = points[n, 2]
-        layer = int((z - floors[tile]) * (1 / _LAYER)) if tile >= 0 else _LAYERS
-        if layer < _LAYERS:
-            if not fills[tile, layer] or z < points[firsts[tile, layer], 2]:
-                firsts[tile, layer] = n
-            fills[tile, layer] += 1
-    chosen = np.flatnonzero(floors < np.inf)
-    for k, tile in enumerate(chosen):
-        least, layer = _MIN_FILL * fills[tile].max(), 0
-        while fills[tile, layer] < least:
-            layer += 1
-        chosen[k] = firsts[tile, layer]
-    return points[chosen]
-
-
-@compiled
 def _between_tiles(metres: float, tiles: int) -> tuple[int, float]:
     """Return the tile at or before a place, and the share of the next. NaN gives the first."""
-    place = metres / _TILE + (tiles - 1) / 2
+    place = metres / TILE + (tiles - 1) / 2
     place = min(place, tiles - 1 - 1e-6) if place > 0 else 0.0
     return int(place), place - int(place)
 
