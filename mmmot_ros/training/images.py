@@ -16,6 +16,7 @@ from mmmot_ros.networks.device import Device
 from mmmot_ros.training.descent import descend
 from mmmot_ros.training.patches import Patches
 from mmmot_ros.training.pictures import BACKGROUND
+from mmmot_ros.training.spoiling import spoiled
 
 BACKBONE = "timm/resnet18.a1_in1k"
 _PAIRS, _BACKGROUND, _RATE, _TEMPERATURE = 16, 32, 1e-3, 0.15
@@ -54,23 +55,26 @@ def pretrained_images(blocks: int = 6) -> ImageNetwork:
     return network
 
 
-def _batch(patches: Patches) -> tuple[Array, Array]:
+def _batch(rng: np.random.Generator, patches: Patches) -> tuple[Array, Array]:
     """Return crops and their kinds: two views each of some objects, then background."""
     pairs, size = patches.pairs(_PAIRS), (CROP, CROP)
     crops = [patches.shaken(patch, pair.light, size) for pair in pairs for patch in pair.patches]
     crops += [patches.shaken(own, patches.light(), size) for own in patches.background(_BACKGROUND)]
     kinds = np.repeat([pair.kind for pair in pairs], 2)
-    return np.array(crops), np.pad(kinds, (0, len(crops) - len(kinds)), constant_values=BACKGROUND)
+    kinds = np.pad(kinds, (0, len(crops) - len(kinds)), constant_values=BACKGROUND)
+    return spoiled(rng, np.array(crops)), kinds
 
 
-def adapt_images(network: ImageNetwork, patches: Patches, device: Device, steps: int) -> float:
+def adapt_images(
+    rng: np.random.Generator, network: ImageNetwork, patches: Patches, device: Device, steps: int
+) -> float:
     """Teach the last two stages to name a crop, and to know an object again. Returns the loss."""
     head = nn.Linear(IMAGE_FEATURES, 3 + 64).to(device.torch)
     network.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
     partners = torch.arange(2 * _PAIRS, device=device.torch) ^ 1
 
     def loss() -> Tensor:
-        crops, kinds = map(device.put, _batch(patches))
+        crops, kinds = map(device.put, _batch(rng, patches))
         with device.mixed_precision():
             (features,) = network(crops)
         out = head(functional.layer_norm(features, (IMAGE_FEATURES,)))

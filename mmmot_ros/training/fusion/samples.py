@@ -20,6 +20,7 @@ from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.objects import VEHICLES, Detections
 from mmmot_ros.training.detector.scans import labelled_area
 from mmmot_ros.training.fusion.gated_pairs import gated_pairs
+from mmmot_ros.training.spoiling import spoiled
 
 REAL, FALSE, UNKNOWN = 1, 0, -1
 _LOOKS_AT_LONE_SCANS = 6
@@ -147,7 +148,7 @@ def _describe(
 
     cameras = [_shaken(rng, camera) for camera in frame.cameras if camera.image is not None]
     regions = find_regions(cameras, found.detections, frame.mount)
-    regions = regions._replace(crops=_recoloured(rng, regions.crops))
+    regions = regions._replace(crops=spoiled(rng, _recoloured(rng, regions.crops)))
 
     def spread(rows: Array, values: Array, width: int) -> Array:
         full = np.zeros((len(boxes), width), np.float16)

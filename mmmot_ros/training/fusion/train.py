@@ -24,6 +24,7 @@ from mmmot_ros.training.patches import Patches
 from mmmot_ros.training.pictures import Picture, pictures_of
 
 STEPS = 1500
+_IMAGE_STEPS = 3  # for each step of the heads
 _STEPS_PER_SIMULATED_DRIVE, _SIMULATED_FRAMES, _SIMULATED_WEIGHT = 150, 6, 0.5
 _LACKING = "the inputs need camera images, and scans with labelled objects in consecutive frames"
 
@@ -62,7 +63,7 @@ def train_fusion(
         patches = Patches(rng, tqdm(weighted(), "cutting images", unit=" drives"))
         if not patches.identities:
             raise InputError(_LACKING)
-        losses["images"] = adapt_images(images, patches, device, steps)
+        losses["images"] = adapt_images(rng, images, patches, device, _IMAGE_STEPS * steps)
 
     describer = Describer(copy.deepcopy(images), whole, device, "")
     every = tqdm([*drives(), *map(iter, simulated)], "detecting", unit=" drives")
