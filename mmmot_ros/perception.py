@@ -42,7 +42,7 @@ class Perception:
         from mmmot_ros.fusion.fusion import Fusion
         from mmmot_ros.fusion.model import FusionModel
 
-        model = FusionModel.load(config.fusion_model)
+        model = FusionModel.of(config)
         advice = "run `mmmot train fusion`"
         if self.finder.offers(model.detector):
             self._features = model.detector

@@ -1,10 +1,15 @@
 """The networks as ONNX files."""
 
+import shutil
+
 import numpy as np
 import pytest
 from support.commands import mmmot, refusal
 
 from mmmot_ros import Config, MmmotError, Pipeline
+from mmmot_ros.files import SHIPPED
+from mmmot_ros.fusion.model import FusionModel
+from mmmot_ros.networks.weights import read_weights
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +27,19 @@ def test_onnx_runtime_gives_torchs_tracks(exported, drive):
         assert len(ours) > 10 and ours.ids.tolist() == theirs.ids.tolist()
         np.testing.assert_allclose(ours.boxes, theirs.boxes, atol=2e-3)
         np.testing.assert_allclose(ours.scores, theirs.scores, atol=2e-3)
+
+
+def test_an_export_of_an_earlier_release_runs_with_that_releases_heads(exported, drive, tmp_path):
+    onnx, digest = pytest.importorskip("onnx"), "d73d2687a58f646a"
+    folder = shutil.copytree(exported, tmp_path / "old")
+    images = onnx.load(folder / "images.onnx")
+    onnx.helper.set_model_props(images, {"format_version": "1", "digest": digest})
+    onnx.save(images, folder / "images.onnx")
+    config = Config(device="cpu", onnx=folder)
+    assert len(Pipeline(config).process(drive[0][0])) > 10
+    stored = read_weights("heads", SHIPPED / f"heads_{digest}.safetensors").tensors
+    for name, tensor in FusionModel.of(config).heads.state_dict().items():
+        np.testing.assert_array_equal(tensor, stored[name].float())
 
 
 def test_the_files_name_no_source_path(exported):

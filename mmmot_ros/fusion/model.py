@@ -6,10 +6,13 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from mmmot_ros.config import Config
 from mmmot_ros.errors import ModelError
+from mmmot_ros.files import SHIPPED
 from mmmot_ros.fusion.images import ImageNetwork
 from mmmot_ros.fusion.network import FusionHeads, Sizes
 from mmmot_ros.fusion.regions import VIEW_FEATURES
+from mmmot_ros.networks.onnx import exported_digest
 from mmmot_ros.networks.weights import fill_strictly, read_weights, save_weights
 
 _RENAMED = {
@@ -64,6 +67,21 @@ class FusionModel:
             notes["digest"],
         )
         fill_strictly(model._networks(), tensors, f"{path} does not fit the fusion")
+        return model
+
+    @classmethod
+    def of(cls, config: Config) -> "FusionModel":
+        """Read the model that the settings ask for.
+
+        An export holds the image network of its release, so it gets that release's heads.
+        """
+        model = cls.load(config.fusion_model)
+        if config.onnx and not config.fusion_model:
+            digest = exported_digest(Path(config.onnx), "images")
+            for file in SHIPPED.glob("heads_*"):
+                if file.stem == f"heads_{digest}":
+                    model.heads.load_state_dict(read_weights("heads", file).tensors)
+                    model.digest = digest
         return model
 
 

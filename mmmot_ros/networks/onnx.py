@@ -38,6 +38,12 @@ def export_stage(stage: Stage, folder: Path) -> None:
     program.save(folder / f"{stage.name}.onnx", external_data=False)
 
 
+def exported_digest(folder: Path, name: str) -> str:
+    """Return the digest of the stage that an exported file holds."""
+    session = open_session(folder / f"{name}.onnx", "cpu", 1, {})
+    return str(session.get_modelmeta().custom_metadata_map.get("digest"))
+
+
 def exported_run(stage: Stage, folder: Path, device: str, threads: int) -> Run:
     """Return a function that runs a stage's exported file."""
     path, sizes = folder / f"{stage.name}.onnx", stage.examples()
