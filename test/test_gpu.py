@@ -124,7 +124,10 @@ def test_no_stage_reads_values_or_leaves_its_device(monkeypatch):
         inputs = [torch.from_numpy(array).to("meta") for array in stage.examples()[-1]]
         outputs = network(*inputs)
         assert len(outputs) == len(stage.outputs)
-        assert all(out.is_meta and out.dtype != torch.float16 for out in outputs)
+        for name, out in zip(stage.outputs, outputs, strict=True):
+            double = name in ("proposals", "mirrors")
+            assert out.is_meta
+            assert out.dtype in ((torch.float64,) if double else (torch.float32, torch.int64))
 
 
 def test_every_count_of_rows_is_padded_to_a_prepared_size():
