@@ -14,7 +14,7 @@ from mmmot_ros.association.colours import COLOURS, colour_histograms
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.fusion.images import ImageNetwork
 from mmmot_ros.fusion.regions import widened
-from mmmot_ros.geometry.rectangles import rectangle_areas, rectangle_overlaps
+from mmmot_ros.geometry.rectangles import covered_shares
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.stages import Port, Stage
 
@@ -88,13 +88,11 @@ def hidden_shares(places: Places, scores: Array) -> Array:
     Of two that stand almost level, as in a group, either may be in front.
     """
     boxes = places.rectangles
-    shares = rectangle_overlaps(boxes, boxes) / (rectangle_areas(boxes)[:, None] + 1e-6)
-    shares *= places.cameras[:, None] == places.cameras
-    np.fill_diagonal(shares, 0)
     strides = _STRIDE * (boxes[:, 3:] - boxes[:, 1:2]) + 1e-6
-    return np.minimum(
-        (shares * expit((boxes[:, 3] - boxes[:, 3:]) / strides)) @ (scores > _LIKELY), 1
-    )
+    in_front = expit((boxes[:, 3] - boxes[:, 3:]) / strides)
+    in_front *= places.cameras[:, None] == places.cameras
+    np.fill_diagonal(in_front, 0)
+    return np.minimum((covered_shares(boxes, boxes) * in_front) @ (scores > _LIKELY), 1)
 
 
 class Onlooker:

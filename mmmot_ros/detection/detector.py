@@ -35,12 +35,10 @@ class Detector:
         ground = find_ground(points, mount, self._reach)
         own = self.search.candidates(points, ground)
         boxes = apply_corrections(own.proposals, own.mirrors, own.corrections, own.forward > 0)
-        labels = np.where((own.peaks[:, 2:] == 0) == _IS_VEHICLE, own.label_logits, -np.inf).argmax(
-            1
-        )
-        logits = (
-            _SCORE[0] * own.first_logits.astype(float) + _SCORE[1] * own.second_logits + _SCORE[2]
-        )
+        of_group = (own.peaks[:, 2:] == 0) == _IS_VEHICLE
+        labels = np.where(of_group, own.label_logits, -np.inf).argmax(1)
+        first, second, offset = _SCORE
+        logits = first * own.first_logits.astype(float) + second * own.second_logits + offset
 
         candidates = np.flatnonzero((logits > _MIN_LOGIT) & (own.counts > 0))
         kept = _distinct(boxes, candidates[np.argsort(-logits[candidates], kind="stable")])

@@ -13,13 +13,12 @@ from mmmot_ros.detection.flakes import NO_FLAKES, flake_limits
 from mmmot_ros.detection.gpu import Gpu
 from mmmot_ros.detection.levelling import Ground, find_ground
 from mmmot_ros.detection.machine import CPU, Buffer, Machine
-from mmmot_ros.detection.stages import MAX_PEAKS
+from mmmot_ros.detection.stages import STRONGEST
 from mmmot_ros.detection.views import view_boxes
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.stages import Port, Run, Stage
 
 _PEAK_LOGIT = -2.4
-_STRONGEST = np.full((MAX_PEAKS, 3), -1)
 _FEWEST_POINTS, _USUAL_POINTS = 2**15, 2**19
 
 
@@ -68,7 +67,7 @@ class Search:
     def candidates(self, points: Array, ground: Ground) -> Candidates:
         """Return the peaks that are worth a look."""
         cells = self._cells(points, ground)
-        proposed = self._propose(cells.features, cells.indices, _STRONGEST)
+        proposed = self._propose(cells.features, cells.indices, STRONGEST)
         strong = _strong(proposed[1])
         return _refined(CPU, self._refine, cells, *(part[strong] for part in proposed))
 
@@ -102,7 +101,7 @@ def whole_stage(stages: tuple[Stage, Stage], grid: Grid) -> Stage:
         Port("from_sensor", ground.from_sensor),
         Port("surface", ground.surface),
         Port("limits", NO_FLAKES),
-        Port("places", _STRONGEST),
+        Port("places", STRONGEST),
     )
     return Stage("search", _Whole(stages, grid), inputs, Candidates._fields, stages[0].digest)
 
@@ -122,7 +121,7 @@ class WholeSearch:
 
     def candidates(self, points: Array, ground: Ground) -> Candidates:
         """Return the peaks that are worth a look."""
-        every = self._every(points, ground, _STRONGEST)
+        every = self._every(points, ground, STRONGEST)
         strong = _strong(every.first_logits)
         return Candidates(*(part[strong] for part in every))
 

@@ -18,11 +18,12 @@ from mmmot_ros.detection.network import (
     load_detector,
 )
 from mmmot_ros.detection.views import BOX_FEATURES, BOX_POINTS, POINT_FEATURES
-from mmmot_ros.files import SHIPPED
 from mmmot_ros.networks.stages import Port, Stage
-from mmmot_ros.networks.weights import read_weights
+from mmmot_ros.networks.weights import earlier_model, read_weights
 
 MAX_PEAKS = 384
+#: The `places` that ask for the strongest peaks.
+STRONGEST = np.full((MAX_PEAKS, 3), -1)
 
 
 class _Proposer(nn.Module):
@@ -50,8 +51,8 @@ def _model_of(config: Config) -> str | Path:
     """A user's fusion model needs its own detector, which may be an earlier release's."""
     if config.detector_model or not config.fusion_model:
         return config.detector_model
-    wanted = f"detector_{read_weights('fusion', config.fusion_model).notes.get('detector')}"
-    return next((file for file in SHIPPED.iterdir() if file.stem == wanted), "")
+    digest = read_weights("fusion", config.fusion_model).notes.get("detector")
+    return earlier_model("detector", digest) or ""
 
 
 def detector_stages(config: Config) -> tuple[Stage, Stage]:
@@ -61,7 +62,7 @@ def detector_stages(config: Config) -> tuple[Stage, Stage]:
     cells = (
         Port("cells", np.zeros((1024, CELL_FEATURES), np.float32), side * side),
         Port("indices", np.zeros(1024, np.int64), side * side),
-        Port("places", np.full((MAX_PEAKS, 3), -1)),
+        Port("places", STRONGEST),
     )
     views = (
         Port("points", np.zeros((16, BOX_POINTS, POINT_FEATURES), np.float32), MAX_PEAKS),

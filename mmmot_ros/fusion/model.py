@@ -8,12 +8,11 @@ from torch import Tensor, nn
 
 from mmmot_ros.config import Config
 from mmmot_ros.errors import ModelError
-from mmmot_ros.files import SHIPPED
 from mmmot_ros.fusion.images import ImageNetwork
 from mmmot_ros.fusion.network import FusionHeads, Sizes
 from mmmot_ros.fusion.regions import VIEW_FEATURES
 from mmmot_ros.networks.onnx import exported_digest
-from mmmot_ros.networks.weights import fill_strictly, read_weights, save_weights
+from mmmot_ros.networks.weights import earlier_model, fill_strictly, read_weights, save_weights
 
 _RENAMED = {
     "lidar.": "fuser.lidar.",
@@ -78,10 +77,10 @@ class FusionModel:
         model = cls.load(config.fusion_model)
         if config.onnx and not config.fusion_model:
             digest = exported_digest(Path(config.onnx), "images")
-            for file in SHIPPED.glob("heads_*"):
-                if file.stem == f"heads_{digest}":
-                    model.heads.load_state_dict(read_weights("heads", file).tensors)
-                    model.digest = digest
+            if file := earlier_model("heads", digest):
+                heads = read_weights("heads", file).tensors
+                fill_strictly(model.heads, heads, f"{file} does not fit the fusion")
+                model.digest = digest
         return model
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.frame import Camera
 from mmmot_ros.geometry.projection import project_boxes
-from mmmot_ros.geometry.rectangles import rectangle_areas, rectangle_overlaps
+from mmmot_ros.geometry.rectangles import covered_shares
 from mmmot_ros.objects import Detections
 
 CROP = 48  # pixels a side
@@ -95,8 +95,7 @@ def find_regions(
 
 def covers(rectangles: Array, ranges: Array, chances: Array, rows: Array) -> Array:
     """Return the expected share of some rectangles that the nearer ones hide."""
-    own = rectangles[rows]
-    shares = rectangle_overlaps(own, rectangles) / (rectangle_areas(own)[:, None] + 1e-6)
+    shares = covered_shares(rectangles[rows], rectangles)
     return np.minimum((shares * (ranges < ranges[rows, None])) @ chances, 1)
 
 

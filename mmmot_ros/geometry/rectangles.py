@@ -35,6 +35,11 @@ def rectangle_overlaps(first: Array, second: Array) -> Array:
     return _table(np.array(first, float, order="C"), np.array(second, float, order="C"), False)
 
 
+def covered_shares(first: Array, second: Array) -> Array:
+    """Return the (N, M) shares of the first rectangles that lie in the second."""
+    return rectangle_overlaps(first, second) / (rectangle_areas(first)[:, None] + 1e-6)
+
+
 def rectangle_ious(first: Array, second: Array) -> Array:
     """Return the (N, M) intersections over unions of two sets of rectangles."""
     return _table(np.array(first, float, order="C"), np.array(second, float, order="C"), True)

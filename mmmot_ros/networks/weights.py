@@ -33,6 +33,11 @@ def model_path(kind: str, name: str | Path) -> Path:
     return Path(name) if variant is None else SHIPPED / f"{kind}{variant}.safetensors"
 
 
+def earlier_model(kind: str, digest: str | None) -> Path | None:
+    """Return the file of an earlier release that we ship for the weights of a digest, if any."""
+    return next((file for file in SHIPPED.iterdir() if file.stem == f"{kind}_{digest}"), None)
+
+
 class Stored(NamedTuple):
     """The contents of a model file."""
 

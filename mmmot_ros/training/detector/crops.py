@@ -25,9 +25,13 @@ class Crop(NamedTuple):
     """One training sample."""
 
     cells: Cells
-    corner: Array  # flat x and y of the grid's corner
     boxes: Array
     classes: Array
+
+    @property
+    def corner(self) -> Array:
+        """Flat x and y of the grid's corner."""
+        return np.array(self.cells.grid[:2])
 
 
 class _Backdrop:
@@ -106,7 +110,7 @@ class CropSampler:
         )
         corner = centre - _HALF
         cells = make_cells(CPU, flat, FLAT, NO_FLAKES, (corner[0], corner[1], SIDE))
-        return Crop(cells, corner, boxes[wanted], classes[wanted])
+        return Crop(cells, boxes[wanted], classes[wanted])
 
     def _with_pieces(self, backdrop: _Backdrop, centre: Array) -> tuple[Array, Array, Array, Array]:
         bank, scan = self._bank, backdrop.scan
