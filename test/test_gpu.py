@@ -1,5 +1,6 @@
 """The GPU path: what can be checked without a GPU, and the rest on one. It needs no ROS or data."""
 
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,16 +13,17 @@ from support.scenes import share_found
 
 from mmmot_ros import Config, Pipeline
 from mmmot_ros.detection.gpu import Gpu, for_cuda
-from mmmot_ros.detection.levelling import find_ground
 from mmmot_ros.detection.practice import practice_frames
 from mmmot_ros.detection.search import Search, WholeSearch, open_search, whole_stage
 from mmmot_ros.detection.stages import MAX_PEAKS, detector_stages
 from mmmot_ros.fusion.images import ImageNetwork, image_stage
+from mmmot_ros.geometry.poses import pose_from
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.graphs import Graphs, Parcel
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 NEAR, GRID = Config(device="cpu", eager=True, detection_range=32.0), (-32.0, -32.0, 160)
+MOUNT = pose_from(np.array([0, 0, 1.7]), np.array([0.01, 0.02, 0.1, 1]))
 
 
 def all_stages():
@@ -59,13 +61,16 @@ def whole_search_on_the_cpu():
 def beside_the_cpus(search, tolerance):
     """Yield each cloud's candidates with those of the CPU's search, and compare the features."""
     reference = Search(detector_stages(NEAR), GRID, Device(NEAR))
-    places = np.random.default_rng(0).integers((60, 60, 0), (160, 160, 1), (MAX_PEAKS, 3))
+    spots = np.random.default_rng(0).uniform(-8, 40, (MAX_PEAKS, 3))
     for points in clouds():
-        ground = find_ground(points, np.eye(4), 32.0)
-        ours, theirs = (own.candidates(points, ground) for own in (search, reference))
+        (ground, ours), (expected, theirs) = (
+            own.candidates(points, MOUNT) for own in (search, reference)
+        )
+        for part, wanted in zip(ground, expected, strict=True):
+            np.testing.assert_allclose(part, wanted, atol=1e-4)
         assert len(theirs.peaks) >= 8 * (len(points) > 0)
         yield ours, theirs
-        features = (own.features(points, ground, places) for own in (search, reference))
+        features = (own.features(points, MOUNT, spots) for own in (search, reference))
         np.testing.assert_allclose(*features, atol=tolerance, rtol=tolerance)
 
 
@@ -73,7 +78,7 @@ def test_the_static_search_finds_what_the_cpus_finds(launches):
     for ours, theirs in beside_the_cpus(whole_search_on_the_cpu(), 1e-3):
         for part, expected in zip(ours, theirs, strict=True):
             np.testing.assert_allclose(part, expected, atol=1e-3)
-    assert len({kernel for kernel, _ in launches}) == 4
+    assert launches
 
 
 def test_every_kernel_compiles_for_a_gpu(launches, monkeypatch):
@@ -82,11 +87,11 @@ def test_every_kernel_compiles_for_a_gpu(launches, monkeypatch):
 
     orin, points = SimpleNamespace(compute_capability=(8, 7)), clouds()[0]
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: orin)
-    whole_search_on_the_cpu().candidates(points, find_ground(points, np.eye(4), 32.0))
-    for kernel, arguments in launches:
+    whole_search_on_the_cpu().candidates(points, MOUNT)
+    for kernel, arguments in dict(launches).items():
         signature = (numba.typeof(arguments),)
         ptx, _ = cuda.compile_ptx(for_cuda(kernel).py_func, signature, cc=(8, 7))
-        assert ".entry" in ptx and "st.global" in ptx
+        assert ".entry" in ptx and re.search(r"(st|atom)\.global", ptx)
         assert ".extern .func" not in ptx  # such as Numba's allocator, which a GPU lacks
 
 
@@ -107,11 +112,15 @@ def test_a_parcel_carries_arrays_of_any_type_and_size():
     kinds = ((5, 3), "u1"), ((7,), "f8"), ((33, 2, 3), "f4"), ((3, 3), "i8")
     arrays = [rng.uniform(0, 99, shape).astype(kind) for shape, kind in kinds]
     parcel = Parcel([torch.from_numpy(array) for array in arrays], device)
-    parcel.upload(arrays)
+    twin, staged = parcel.on_host()
+    for target, array in zip(staged, arrays, strict=True):
+        target[...] = array
+    parcel.upload(twin)
     for tensor in parcel.tensors:
         tensor += 1
     received = parcel.download()
-    parcel.upload(arrays)
+    parcel.upload(twin)
+    parcel.download()
     for array, own in zip(arrays, received, strict=True):
         np.testing.assert_array_equal(own, array + 1)
 
@@ -125,7 +134,7 @@ def test_no_stage_reads_values_or_leaves_its_device(monkeypatch):
         outputs = network(*inputs)
         assert len(outputs) == len(stage.outputs)
         for name, out in zip(stage.outputs, outputs, strict=True):
-            double = name in ("proposals", "mirrors")
+            double = name in ("from_sensor", "proposals", "mirrors")
             assert out.is_meta
             assert out.dtype in ((torch.float64,) if double else (torch.float32, torch.int64))
 

@@ -8,7 +8,8 @@ import pytest
 from mmmot_ros import Config
 from mmmot_ros.datasets.labelled import labelled_drives
 from mmmot_ros.detection.levelling import find_ground
-from mmmot_ros.detection.returns import sampled
+from mmmot_ros.detection.machine import CPU
+from mmmot_ros.detection.returns import find_returns, sampling
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.simulation.sensors import lidar_directions
 
@@ -40,6 +41,8 @@ def test_missing_returns_do_not_change_which_points_are_sampled(wanted):
     points = rng.normal(size=(1000, 3)).astype(np.float32)
     missing = rng.choice([0, np.nan, np.inf], (700, 1)) * np.ones(3)
     padded = np.insert(points, rng.integers(1000, size=700), missing, axis=0)
-    (own, step), (other, _) = (sampled(cloud, np.eye(4), wanted) for cloud in (points, padded))
-    assert step % 2 == 1 and min(wanted, 1000) <= len(own) <= 3 * wanted
-    np.testing.assert_array_equal([own, other], [points[::step]] * 2)
+    for cloud in (points, padded.astype(np.float32)):
+        _, rows, total = returns = find_returns(CPU, cloud)
+        count, apart = sampling(total, wanted)
+        assert apart % 2 == 1 and min(wanted, 1000) <= count <= returns.most_samples(wanted)
+        np.testing.assert_array_equal(cloud[rows[apart * np.arange(count)]], points[::apart])

@@ -11,9 +11,10 @@ from support.scenes import share_found
 from mmmot_ros import Config
 from mmmot_ros.datasets.bags import BagFrames
 from mmmot_ros.detection.cells import ABOVE_GROUND, make_cells
-from mmmot_ros.detection.flakes import NO_FLAKES, flake_limits
+from mmmot_ros.detection.flakes import NO_FLAKES, ray_counts
 from mmmot_ros.detection.levelling import FLAT, find_ground
 from mmmot_ros.detection.machine import CPU
+from mmmot_ros.detection.returns import find_returns
 from mmmot_ros.messages.problems import Problems
 from mmmot_ros.simulation.sensors import lidar_directions
 from mmmot_ros.simulation.weather import snowy, wet
@@ -55,8 +56,8 @@ def test_no_surface_is_taken_for_flakes_however_sparse_the_lidar(beams, columns)
         wall = rays * (distance / np.hypot(rays[:, 0], rays[:, 1]))[:, None] + (0, 0, 1.8)
         wall = wall.astype(np.float32)
         kept, every = (
-            np.diff(make_cells(CPU, wall, FLAT, limits, (-32.0, -32.0, 160)).spans).sum()
-            for limits in (flake_limits(wall, FLAT), NO_FLAKES)
+            np.isfinite(make_cells(CPU, wall, FLAT, own, (-32.0, -32.0, 160)).points[:, 2]).sum()
+            for own in (ray_counts(CPU, find_returns(CPU, wall), FLAT), NO_FLAKES)
         )
         assert every >= 0.4 * (wall[:, 2] > ABOVE_GROUND).sum() and kept > 0.99 * every
 

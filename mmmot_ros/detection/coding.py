@@ -66,17 +66,18 @@ def encode_corrections(proposals: Array, mirrors: Array, boxes: Array) -> tuple[
     return codes, np.cos(turn) * mirrors[:, 0] > 0
 
 
+@compiled
 def apply_corrections(proposals: Array, mirrors: Array, codes: Array, forward: Array) -> Array:
     """Undo `encode_corrections`."""
-    along, across = (codes[:, :2] * mirrors).T
-    cos, sin = np.cos(proposals[:, 6]), np.sin(proposals[:, 6])
-    reverse = forward != (mirrors[:, 0] > 0)
-    return np.column_stack(
-        [
-            proposals[:, 0] + cos * along - sin * across,
-            proposals[:, 1] + sin * along + cos * across,
-            proposals[:, 2] + codes[:, 2],
-            proposals[:, 3:6] * np.exp(np.clip(codes[:, 3:6], -1, 1)),
-            proposals[:, 6] + codes[:, 6] * mirrors.prod(1) + np.pi * reverse,
-        ]
-    )
+    boxes = proposals.copy()
+    for n in range(len(boxes)):
+        along, across = codes[n, 0] * mirrors[n, 0], codes[n, 1] * mirrors[n, 1]
+        cos, sin = math.cos(proposals[n, 6]), math.sin(proposals[n, 6])
+        boxes[n, 0] += cos * along - sin * across
+        boxes[n, 1] += sin * along + cos * across
+        boxes[n, 2] += codes[n, 2]
+        for i in range(3, 6):
+            boxes[n, i] *= math.exp(min(max(codes[n, i], -1.0), 1.0))
+        reverse = forward[n] != (mirrors[n, 0] > 0)
+        boxes[n, 6] += codes[n, 6] * mirrors[n, 0] * mirrors[n, 1] + math.pi * reverse
+    return boxes

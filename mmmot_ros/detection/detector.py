@@ -7,7 +7,6 @@ from mmmot_ros.config import Config
 from mmmot_ros.detection.cells import CELL
 from mmmot_ros.detection.coding import apply_corrections
 from mmmot_ros.detection.found import Found
-from mmmot_ros.detection.levelling import find_ground
 from mmmot_ros.detection.network import DETECTED
 from mmmot_ros.detection.search import open_search
 from mmmot_ros.detection.stages import MAX_PEAKS, detector_stages, grid_side
@@ -26,15 +25,15 @@ class Detector:
 
     def __init__(self, config: Config) -> None:
         self.device, stages = Device(config), detector_stages(config)
-        self.digest, self._side = stages[1].digest, grid_side(config)
-        self._reach = self._side * CELL / 2
-        self.search = open_search(stages, (-self._reach, -self._reach, self._side), self.device)
+        self.digest, side = stages[1].digest, grid_side(config)
+        self._reach = side * CELL / 2
+        self.search = open_search(stages, (-self._reach, -self._reach, side), self.device)
 
     def detect(self, points: Array, mount: Array) -> Found:
         """Detect in (N, 3) float32 points. `mount` says roughly which way is up."""
-        ground = find_ground(points, mount, self._reach)
-        own = self.search.candidates(points, ground)
-        boxes = apply_corrections(own.proposals, own.mirrors, own.corrections, own.forward > 0)
+        ground, own = self.search.candidates(points, np.array(mount, float, order="C"))
+        corrections = np.ascontiguousarray(own.corrections)
+        boxes = apply_corrections(own.proposals, own.mirrors, corrections, own.forward > 0)
         of_group = (own.peaks[:, 2:] == 0) == _IS_VEHICLE
         labels = np.where(of_group, own.label_logits, -np.inf).argmax(1)
         first, second, offset = _SCORE
@@ -50,13 +49,12 @@ class Detector:
 
     def describe(self, points: Array, mount: Array, detections: Detections) -> Found:
         """Add our features to the best of another detector's boxes that lie within our range."""
-        ground = find_ground(points, mount, self._reach)
-        places = (ground.flatten_boxes(detections.boxes)[:, 1::-1] + self._reach) // CELL
-        inside = np.flatnonzero(((places >= 0) & (places < self._side)).all(1))
+        mount, centres = np.array(mount, float, order="C"), detections.boxes[:, :3]
+        inside = np.flatnonzero(np.abs(centres @ mount[:2, :3].T).max(1) < self._reach)
         rows = inside[np.argsort(-detections.scores[inside], kind="stable")][:MAX_PEAKS]
-        wanted = np.zeros((MAX_PEAKS, 3), np.int64)
-        wanted[: len(rows), :2] = places[rows]
-        return Found(detections, rows, self.search.features(points, ground, wanted)[: len(rows)])
+        spots = np.zeros((MAX_PEAKS, 3))
+        spots[: len(rows)] = centres[rows]
+        return Found(detections, rows, self.search.features(points, mount, spots)[: len(rows)])
 
 
 @compiled
@@ -67,9 +65,10 @@ def _distinct(boxes: Array, best_first: Array) -> Array:
         box = boxes[n]
         clear = not footprint_contains(box, 0.0, 0.0, 0.1)
         for other in kept[:count]:
-            clear = clear and not footprints_overlap(
-                box, boxes[other], 0.35 * min(box[4], boxes[other, 4])
-            )
+            apart = max(abs(box[0] - boxes[other, 0]), abs(box[1] - boxes[other, 1]))
+            if clear and 2 * apart < box[3] + box[4] + boxes[other, 3] + boxes[other, 4]:
+                depth = 0.35 * min(box[4], boxes[other, 4])
+                clear = not footprints_overlap(box, boxes[other], depth)
         if clear:
             kept[count] = n
             count += 1

@@ -2,15 +2,18 @@
 
 import functools
 import importlib
+import warnings
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from mmmot_ros.arrays import Array
 from mmmot_ros.detection.machine import Machine
 
-_THREADS, _MIN_BLOCKS = 32, 128  # Numba warns of fewer blocks
+_THREADS = 64  # in a block
 
 
 def _cuda() -> Any:
@@ -18,18 +21,36 @@ def _cuda() -> Any:
 
 
 @functools.cache
-def for_cuda(kernel: Callable[..., None]) -> Any:
-    """Return a kernel as Numba compiles it for CUDA. It takes its arguments as one tuple."""
+def _atomics() -> dict[str, Any]:
     cuda = _cuda()
+    return {
+        "add_to": cuda.jit(lambda a, i, value: cuda.atomic.add(a, i, value), device=True),
+        "raise_to": cuda.jit(lambda a, i, value: cuda.atomic.max(a, i, value), device=True),
+    }
+
+
+@functools.cache
+def for_cuda(kernel: Any) -> Any:
+    """Return a kernel as Numba compiles it for CUDA. It takes its arguments as one tuple."""
+    cuda, source = _cuda(), kernel.py_func
+    body = cuda.jit(FunctionType(source.__code__, source.__globals__ | _atomics()), device=True)
 
     def thread(arguments: tuple[Any, ...]) -> None:
-        kernel(cuda.grid(1), cuda.gridsize(1), *arguments)
+        body(cuda.grid(1), cuda.gridsize(1), *arguments)
 
+    thread.__qualname__ = source.__name__  # for profilers
     return cuda.jit(thread)
+
+
+@functools.cache  # never dropped, since CUDA graphs go on reading them
+def _constant(make: Callable[[int], Array], size: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(make(size)).to(device)
 
 
 class Gpu(Machine):
     """Works on tensors, in torch's present stream, so that a CUDA graph can capture all of it."""
+
+    lanes = 64
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
@@ -37,6 +58,10 @@ class Gpu(Machine):
     def zeros(self, shape: tuple[int, ...], dtype: str) -> Tensor:
         """Return a new tensor."""
         return torch.zeros(shape, dtype=getattr(torch, dtype), device=self._device)
+
+    def constant(self, make: Callable[[int], Array], size: int) -> Tensor:
+        """Return a tensor that is uploaded once."""
+        return _constant(make, size, self._device)
 
     def run(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         """Launch a thread for each item."""
@@ -46,13 +71,18 @@ class Gpu(Machine):
             cuda.as_cuda_array(own, sync=False) if isinstance(own, Tensor) else own
             for own in arguments
         )
-        for_cuda(kernel)[max(-(-count // _THREADS), _MIN_BLOCKS), _THREADS, stream](shared)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Grid size")  # some kernels have few items
+            for_cuda(kernel)[-(-count // _THREADS), _THREADS, stream](shared)
 
-    def group(self, keys: Tensor, groups: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Sort by keys. The last one that occurs repeats, up to the most that there could be."""
+    def select(self, flags: Tensor) -> tuple[Tensor, Tensor]:
+        """Return as many rows as there are flags."""
+        ranks = flags.cumsum(0)
+        numbers = torch.arange(len(flags), device=self._device)
+        return torch.searchsorted(ranks, numbers, right=True), ranks[-1:]
+
+    def group(self, keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
+        """Sort by keys. The rows that do not matter come last."""
         ordered, order = keys.sort(stable=True)
         numbers = torch.arange(groups + 1, dtype=keys.dtype, device=self._device)
-        starts = torch.searchsorted(ordered, numbers)
-        ranks = (starts.diff() > 0).cumsum(0)
-        wanted = numbers[1 : min(len(keys), groups) + 1]
-        return order, starts, torch.searchsorted(ranks, torch.minimum(wanted, ranks[-1:]))
+        return order, torch.searchsorted(ordered, numbers)

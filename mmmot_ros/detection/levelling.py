@@ -4,45 +4,29 @@ The network then sees the same thing whatever the LiDAR's height and tilt, and o
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
-from mmmot_ros.detection.returns import is_return, sampled
-from mmmot_ros.detection.tiles import TILE, lowest_points
+from mmmot_ros.detection.machine import CPU, Buffer, Machine
+from mmmot_ros.detection.plane import fit_tilt
+from mmmot_ros.detection.returns import Returns, find_returns, is_return
+from mmmot_ros.detection.surface import fit_surface, surface_height
+from mmmot_ros.detection.tiles import TILE, find_tiles
 from mmmot_ros.geometry.boxes import transform_boxes
-from mmmot_ros.geometry.poses import invert, pose_from, transform_point, transform_points
-
-_PLANE_REACH = 22.0  # m, the ground this near decides the tilt
-_ENOUGH_POINTS = 100_000
-_MIN_TILES = 8  # for a plane
-_CEILING = 0.5  # m above the LiDAR; a plane is sought beneath that first
-_MAX_SLOPE = math.tan(math.radians(35))
-_TRIPLES = np.random.default_rng(0).random((96, 3))  # fixed, so that results repeat
-# The surface follows the lowest points ever more closely: blur in tiles, tolerance in metres, and
-# the further slope by which bare tiles may stray from it, since a road may rise or fall.
-_SURFACE_STEPS = (
-    (6.0, 0.7, 0.09),
-    (4.0, 0.45, 0.06),
-    (3.0, 0.35, 0.03),
-    (2.5, 0.3, 0.0),
-    (2.0, 0.22, 0.0),
-    (1.5, 0.18, 0.0),
-)
+from mmmot_ros.geometry.poses import transform_point
 
 
-@dataclass(frozen=True)
-class Ground:
+class Ground(NamedTuple):
     """The ground around a sensor.
 
     The level frame has its origin on the ground plane beneath the sensor. Flat coordinates are
     that frame's x and y, with the height above the uneven ground surface in place of z.
     """
 
-    from_sensor: Array  # 4x4, into the level frame
-    surface: Array  # heights of square tiles, centred on the sensor
+    from_sensor: Buffer  # 4x4, into the level frame
+    surface: Buffer  # heights of square tiles, centred on the sensor
 
     @property
     def sensor_height(self) -> float:
@@ -51,24 +35,15 @@ class Ground:
 
     def flatten(self, points: Array, reach: float) -> Array:
         """Return the valid points within a square reach, in flat coordinates."""
-        return _flatten(points, self.from_sensor, self.surface, reach)
+        return _flatten(points, *self, reach)
 
     def flatten_boxes(self, boxes: Array) -> Array:
         """Take boxes from the sensor's frame into flat coordinates."""
-        flat = transform_boxes(self.from_sensor, boxes)
-        flat[:, 2] -= _surface_heights(self.surface, flat)
-        return flat
+        return _flatten_boxes(boxes, *self)
 
     def restore_boxes(self, flat: Array) -> Array:
         """Take boxes from flat coordinates back into the sensor's frame."""
-        level = flat.copy()
-        level[:, 2] += _surface_heights(self.surface, flat)
-        boxes = transform_boxes(invert(self.from_sensor), level)
-        # For a tilted sensor, take the yaw that gives the right heading once it is level again.
-        headings = [np.cos(flat[:, 6]), np.sin(flat[:, 6])]
-        x, y = np.linalg.pinv(self.from_sensor[:2, :2]) @ headings
-        boxes[:, 6] = np.arctan2(y, x)
-        return boxes
+        return _restore_boxes(flat, *self)
 
 
 #: For points that are in flat coordinates already.
@@ -77,80 +52,14 @@ FLAT = Ground(np.eye(4), np.zeros((2, 2), np.float32))
 
 def find_ground(points: Array, mount: Array, reach: float) -> Ground:
     """Estimate the ground from (N, 3) float32 points. `mount` says roughly which way is up."""
-    upright = np.eye(4)
-    upright[:3, :3] = mount[:3, :3]
-    tiles = 2 * math.ceil(reach / TILE) + 2
-    lowest, bare = lowest_points(sampled(points, upright, _ENOUGH_POINTS)[0], tiles)
-    near = lowest[np.hypot(lowest[:, 0], lowest[:, 1]) < _PLANE_REACH]
-    if (beneath := near[:, 2] < _CEILING).sum() >= _MIN_TILES:
-        near = near[beneath]
-    slope_x, slope_y, height = (
-        _fit_plane(near) if len(near) >= _MIN_TILES else (0.0, 0.0, -mount[2, 3])
-    )
-    length = math.sqrt(slope_x**2 + slope_y**2 + 1)
-    tilt = pose_from(
-        np.array([0, 0, -height / length]), np.array([-slope_y, slope_x, 0, 1 + length])
-    )
-    return Ground(tilt @ upright, _fit_surface(transform_points(tilt, lowest), bare, tiles))
+    return fit_ground(CPU, find_returns(CPU, points), np.array(mount, float, order="C"), reach)
 
 
-def _fit_plane(lowest: Array) -> Array:
-    """Return a, b and c of the plane z = ax + by + c on which most of the lowest points lie."""
-    design = np.column_stack([lowest[:, :2], np.ones(len(lowest))])
-    triples = (_TRIPLES * len(lowest)).astype(np.intp)
-    triples = triples[np.abs(np.linalg.det(design[triples])) > 1.0]
-    planes = np.linalg.solve(design[triples], lowest[triples, 2:])[..., 0]
-    planes = planes[np.hypot(planes[:, 0], planes[:, 1]) < _MAX_SLOPE]
-    planes = np.vstack([planes, [0.0, 0.0, np.percentile(lowest[:, 2], 25)]])
-    above = lowest[:, 2] - planes @ design.T
-    plane = planes[((np.abs(above) < 0.12).sum(1) - 0.5 * (above < -0.4).sum(1)).argmax()]
-    for _ in range(4):
-        residual = lowest[:, 2] - design @ plane
-        weighted = design.T * np.exp(-((residual / 0.2) ** 2))
-        plane = plane + np.linalg.solve(weighted @ design + 1e-3 * np.eye(3), weighted @ residual)
-    return plane
-
-
-def _fit_surface(lowest: Array, bare: Array, tiles: int) -> Array:
-    """Return a smooth surface through the lowest points, ignoring those that stand above it."""
-    column, row = np.clip(lowest[:, :2] / TILE + tiles / 2, 0, tiles - 1).astype(np.intp).T
-    ranges = np.hypot(lowest[:, 0], lowest[:, 1])
-    slack = 1 + ranges / 80  # the ground strays further from the plane far away
-    surface = np.zeros((tiles, tiles), np.float32)
-    votes = np.zeros((tiles, tiles, 2), np.float32)
-    for blur, tolerance, slope in _SURFACE_STEPS:
-        residual = lowest[:, 2] - surface[row, column]
-        scale = (tolerance * slack + slope * ranges * bare) * np.where(residual > 0, 0.7, 1.6)
-        weight = np.exp(-np.minimum((residual / scale) ** 2, 30))
-        votes[row, column, 0] = weight * residual
-        votes[row, column, 1] = weight
-        blurred = cv2.GaussianBlur(votes, (0, 0), blur)
-        surface += blurred[..., 0] / (blurred[..., 1] + 0.01)
-    return surface
-
-
-@compiled
-def _between_tiles(metres: float, tiles: int) -> tuple[int, float]:
-    """Return the tile at or before a place, and the share of the next. NaN gives the first."""
-    place = metres / TILE + (tiles - 1) / 2
-    place = min(place, tiles - 1 - 1e-6) if place > 0 else 0.0
-    return int(place), place - int(place)
-
-
-@compiled
-def _surface_height(surface: Array, x: float, y: float) -> float:
-    (column, u), (row, v) = _between_tiles(x, len(surface)), _between_tiles(y, len(surface))
-    near = (1 - u) * surface[row, column] + u * surface[row, column + 1]
-    far = (1 - u) * surface[row + 1, column] + u * surface[row + 1, column + 1]
-    return (1 - v) * near + v * far
-
-
-@compiled
-def _surface_heights(surface: Array, positions: Array) -> Array:
-    heights = np.empty(len(positions))
-    for n in range(len(positions)):
-        heights[n] = _surface_height(surface, positions[n, 0], positions[n, 1])
-    return heights
+def fit_ground(machine: Machine, returns: Returns, mount: Buffer, reach: float) -> Ground:
+    """Do the same on any machine."""
+    tiles = find_tiles(machine, returns, mount, 2 * math.ceil(reach / TILE) + 2)
+    tilt, from_sensor = fit_tilt(machine, tiles, mount)
+    return Ground(from_sensor, fit_surface(machine, tiles, tilt))
 
 
 @compiled
@@ -160,7 +69,7 @@ def flat_point(
     """Return one point in the flat coordinates of a `Ground`. An invalid one is not finite."""
     x, y, z = points[n, 0], points[n, 1], points[n, 2]
     x, y, z = transform_point(from_sensor, x if is_return(x, y, z) else math.nan, y, z)
-    return x, y, z - _surface_height(surface, x, y)
+    return x, y, z - surface_height(surface, x, y)
 
 
 @compiled
@@ -173,3 +82,28 @@ def _flatten(points: Array, from_sensor: Array, surface: Array, reach: float) ->
             flat[count, 0], flat[count, 1], flat[count, 2] = x, y, z
             count += 1
     return flat[:count]
+
+
+@compiled
+def _flatten_boxes(boxes: Array, from_sensor: Array, surface: Array) -> Array:
+    flat = transform_boxes(from_sensor, boxes)
+    for n in range(len(flat)):
+        flat[n, 2] -= surface_height(surface, flat[n, 0], flat[n, 1])
+    return flat
+
+
+@compiled
+def _restore_boxes(flat: Array, pose: Array, surface: Array) -> Array:
+    boxes = flat.copy()
+    side = math.copysign(1.0, pose[2, 2])  # -1 for a sensor that hangs upside down
+    for n in range(len(flat)):
+        x, y, z = flat[n, 0], flat[n, 1], flat[n, 2]
+        x, y, z = x - pose[0, 3], y - pose[1, 3], z + surface_height(surface, x, y) - pose[2, 3]
+        for i in range(3):
+            boxes[n, i] = pose[0, i] * x + pose[1, i] * y + pose[2, i] * z
+        # For a tilted sensor, take the yaw that gives the right heading once it is level again.
+        cos, sin = side * math.cos(flat[n, 6]), side * math.sin(flat[n, 6])
+        boxes[n, 6] = math.atan2(
+            pose[0, 0] * sin - pose[1, 0] * cos, pose[1, 1] * cos - pose[0, 1] * sin
+        )
+    return boxes

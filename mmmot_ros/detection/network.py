@@ -122,9 +122,9 @@ class CentreNetwork(nn.Module):
         encoded, half = self.encode(features), side // 2
         rows, columns = indices // side, indices % side
         places = (rows // 2 * half + columns // 2) * 4 + rows % 2 * 2 + columns % 2
-        canvas = encoded.new_zeros(samples * side * side, _CELL_CHANNELS)
+        canvas = encoded.new_zeros(samples * side * side + 1, _CELL_CHANNELS)  # one for padding
         canvas.index_copy_(0, places, encoded[: indices.shape[0]])
-        fine = self.fine(canvas.view(samples, half, half, -1).permute(0, 3, 1, 2))
+        fine = self.fine(canvas[:-1].view(samples, half, half, -1).permute(0, 3, 1, 2))
         bev = self.merge(self.coarse(fine), fine)
         heat = self.heat_head(bev.permute(0, 2, 3, 1)).view(samples, half, half, 2, 2 * GROUPS)
         return heat.transpose(2, 3).reshape(samples, side, side, GROUPS), bev

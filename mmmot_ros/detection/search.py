@@ -1,25 +1,30 @@
 """Search a cloud with both networks: step by step from the CPU, or in one go on a GPU."""
 
 import logging
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
 
-from mmmot_ros.arrays import Array
-from mmmot_ros.detection.cells import Cells, Grid, make_cells
+from mmmot_ros.arrays import Array, compiled
+from mmmot_ros.detection.cells import CELL, Cells, Grid, make_cells
 from mmmot_ros.detection.coding import decode_boxes
-from mmmot_ros.detection.flakes import NO_FLAKES, flake_limits
+from mmmot_ros.detection.flakes import ray_counts
 from mmmot_ros.detection.gpu import Gpu
-from mmmot_ros.detection.levelling import Ground, find_ground
+from mmmot_ros.detection.levelling import Ground, fit_ground
 from mmmot_ros.detection.machine import CPU, Buffer, Machine
-from mmmot_ros.detection.stages import STRONGEST
+from mmmot_ros.detection.returns import find_returns
+from mmmot_ros.detection.stages import MAX_PEAKS
 from mmmot_ros.detection.views import view_boxes
+from mmmot_ros.geometry.poses import transform_point
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.stages import Port, Run, Stage
 
 _PEAK_LOGIT = -2.4
 _FEWEST_POINTS, _USUAL_POINTS = 2**15, 2**19
+_NO_SPOTS = np.full((MAX_PEAKS, 3), np.nan)
 
 
 class Candidates(NamedTuple):
@@ -35,6 +40,29 @@ class Candidates(NamedTuple):
     forward: Buffer
     second_logits: Buffer
     label_logits: Buffer
+
+
+def _proposed(
+    machine: Machine, propose: Run, grid: Grid, points: Buffer, mount: Buffer, spots: Buffer
+) -> tuple[Ground, Cells, Sequence[Buffer]]:
+    """Run the first stage. It describes the strongest peaks, or else the spots that are not NaN."""
+    returns = find_returns(machine, points)
+    ground = fit_ground(machine, returns, mount, -grid[0])
+    cells = make_cells(machine, points, ground, ray_counts(machine, returns, ground), grid)
+    places = machine.zeros((MAX_PEAKS, 3), "int64")
+    machine.run(_place, MAX_PEAKS, spots, ground.from_sensor, grid, places)
+    return ground, cells, propose(cells.features, cells.indices, places)
+
+
+@compiled
+def _place(first: int, step: int, spots: Array, pose: Array, grid: Grid, places: Array) -> None:
+    for n in range(first, len(spots), step):
+        x, y, _ = transform_point(pose, spots[n, 0], spots[n, 1], spots[n, 2])
+        if math.isnan(x):
+            places[n, 0] = places[n, 1] = places[n, 2] = -1
+        else:
+            places[n, 0] = int(min(max((y - grid[1]) / CELL, 0.0), grid[2] - 1.0))
+            places[n, 1] = int(min(max((x - grid[0]) / CELL, 0.0), grid[2] - 1.0))
 
 
 def _refined(machine: Machine, refine: Run, cells: Cells, *proposed: Buffer) -> Candidates:
@@ -61,20 +89,17 @@ class Search:
         for stage, run in zip(self._stages, (self._propose, self._refine), strict=True):
             stage.rehearse(run)
 
-    def _cells(self, points: Array, ground: Ground) -> Cells:
-        return make_cells(CPU, points, ground, flake_limits(points, ground), self._grid)
-
-    def candidates(self, points: Array, ground: Ground) -> Candidates:
-        """Return the peaks that are worth a look."""
-        cells = self._cells(points, ground)
-        proposed = self._propose(cells.features, cells.indices, STRONGEST)
+    def candidates(self, points: Array, mount: Array) -> tuple[Ground, Candidates]:
+        """Return the ground, and the peaks that are worth a look."""
+        ground, cells, proposed = _proposed(
+            CPU, self._propose, self._grid, points, mount, _NO_SPOTS
+        )
         strong = _strong(proposed[1])
-        return _refined(CPU, self._refine, cells, *(part[strong] for part in proposed))
+        return ground, _refined(CPU, self._refine, cells, *(part[strong] for part in proposed))
 
-    def features(self, points: Array, ground: Ground, places: Array) -> Array:
-        """Return the bird's-eye features at MAX_PEAKS rows of row, column and 0."""
-        cells = self._cells(points, ground)
-        return self._propose(cells.features, cells.indices, places)[-1]
+    def features(self, points: Array, mount: Array, spots: Array) -> Array:
+        """Return the bird's-eye features at MAX_PEAKS positions in the sensor's frame."""
+        return _proposed(CPU, self._propose, self._grid, points, mount, spots)[2][-1]
 
 
 class _Whole(nn.Module):
@@ -82,28 +107,22 @@ class _Whole(nn.Module):
         super().__init__()
         self.propose, self.refine, self._grid = stages[0].network, stages[1].network, grid
 
-    def forward(
-        self, points: Tensor, from_sensor: Buffer, surface: Buffer, limits: Tensor, places: Tensor
-    ) -> Candidates:
+    def forward(self, points: Tensor, mount: Tensor, spots: Tensor) -> tuple[Tensor, ...]:
         gpu = Gpu(points.device)
-        cells = make_cells(gpu, points, Ground(from_sensor, surface), limits, self._grid)
-        return _refined(
-            gpu, self.refine, cells, *self.propose(cells.features, cells.indices, places)
-        )
+        ground, cells, proposed = _proposed(gpu, self.propose, self._grid, points, mount, spots)
+        return *ground, *_refined(gpu, self.refine, cells, *proposed)
 
 
 def whole_stage(stages: tuple[Stage, Stage], grid: Grid) -> Stage:
-    """Return the stage that goes from a cloud and its ground to every peak's `Candidates`."""
+    """Return the stage that goes from a cloud to its `Ground` and every peak's `Candidates`."""
     nothing = np.zeros((_FEWEST_POINTS, 3), np.float32)  # zeros are missing returns
-    ground = find_ground(nothing, np.eye(4), -grid[0])
     inputs = (
         Port("points", nothing, _USUAL_POINTS, blank=True),
-        Port("from_sensor", ground.from_sensor),
-        Port("surface", ground.surface),
-        Port("limits", NO_FLAKES),
-        Port("places", STRONGEST),
+        Port("mount", np.eye(4)),
+        Port("spots", _NO_SPOTS),
     )
-    return Stage("search", _Whole(stages, grid), inputs, Candidates._fields, stages[0].digest)
+    outputs = Ground._fields + Candidates._fields
+    return Stage("search", _Whole(stages, grid), inputs, outputs, stages[0].digest)
 
 
 class WholeSearch:
@@ -115,19 +134,15 @@ class WholeSearch:
     def rehearse(self) -> None:
         """Do nothing, since capturing the graphs has run every usual size."""
 
-    def _every(self, points: Array, ground: Ground, places: Array) -> Candidates:
-        limits = flake_limits(points, ground)
-        return Candidates(*self._run(points, ground.from_sensor, ground.surface, limits, places))
+    def candidates(self, points: Array, mount: Array) -> tuple[Ground, Candidates]:
+        """Return the ground, and the peaks that are worth a look."""
+        from_sensor, surface, *every = self._run(points, mount, _NO_SPOTS)
+        strong = _strong(every[1])
+        return Ground(from_sensor, surface), Candidates(*(part[strong] for part in every))
 
-    def candidates(self, points: Array, ground: Ground) -> Candidates:
-        """Return the peaks that are worth a look."""
-        every = self._every(points, ground, STRONGEST)
-        strong = _strong(every.first_logits)
-        return Candidates(*(part[strong] for part in every))
-
-    def features(self, points: Array, ground: Ground, places: Array) -> Array:
-        """Return the bird's-eye features at MAX_PEAKS rows of row, column and 0."""
-        return self._every(points, ground, places).features
+    def features(self, points: Array, mount: Array, spots: Array) -> Array:
+        """Return the bird's-eye features at MAX_PEAKS positions in the sensor's frame."""
+        return Candidates(*self._run(points, mount, spots)[2:]).features
 
 
 def open_search(stages: tuple[Stage, Stage], grid: Grid, device: Device) -> Search | WholeSearch:

@@ -22,8 +22,6 @@ from mmmot_ros.networks.stages import Port, Stage
 from mmmot_ros.networks.weights import earlier_model, read_weights
 
 MAX_PEAKS = 384
-#: The `places` that ask for the strongest peaks.
-STRONGEST = np.full((MAX_PEAKS, 3), -1)
 
 
 class _Proposer(nn.Module):
@@ -62,7 +60,7 @@ def detector_stages(config: Config) -> tuple[Stage, Stage]:
     cells = (
         Port("cells", np.zeros((1024, CELL_FEATURES), np.float32), side * side),
         Port("indices", np.zeros(1024, np.int64), side * side),
-        Port("places", STRONGEST),
+        Port("places", np.full((MAX_PEAKS, 3), -1)),
     )
     views = (
         Port("points", np.zeros((16, BOX_POINTS, POINT_FEATURES), np.float32), MAX_PEAKS),

@@ -21,14 +21,24 @@ class Port(NamedTuple):
     most: int = 0  # rows that are prepared for; 0 if the shape is fixed
     blank: bool = False  # whether it is padded with zeros, and not with its own rows
 
+    def shape_for(self, array: Array, doubling: bool) -> tuple[int, ...]:
+        """Return an input's shape with a round count of rows."""
+        rows = _rounded(len(array), len(self.example), doubling) if self.most else len(array)
+        return rows, *array.shape[1:]
+
+    def fill(self, target: Array, array: Array) -> Array:
+        """Copy an input into a longer array, pad it, and return that."""
+        target[: len(array)] = array
+        if rest := target[len(array) :].size:
+            padding = target.reshape(-1)[-rest:]
+            padding[:] = 0 if self.blank else np.resize(array, rest)
+        return target
+
     def padded(self, array: Array, doubling: bool) -> Array:
         """Return an input with a round count of rows."""
         if not self.most:
             return array
-        if not self.blank:
-            return padded(array, len(self.example), doubling)
-        missing = _rounded(len(array), len(self.example), doubling) - len(array)
-        return np.concatenate([array, np.zeros((missing, *array.shape[1:]), array.dtype)])
+        return self.fill(np.empty(self.shape_for(array, doubling), array.dtype), array)
 
 
 class Stage(NamedTuple):

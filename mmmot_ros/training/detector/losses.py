@@ -85,7 +85,7 @@ def detector_losses(
     target, faces_forward = encode_corrections(proposals, mirrors, boxes)
     near = tensor((np.hypot(target[:, 0], target[:, 1]) < reach) & (counts > 0))
     refined = apply_corrections(
-        proposals, mirrors, corrections.detach().cpu().numpy(), faces_forward
+        proposals, mirrors, corrections.detach().cpu().contiguous().numpy(), faces_forward
     )
     quality = np.clip(2 - 2.2 * np.hypot(*(refined - boxes)[:, :2].T) / reach, 0, 1)
     errors = functional.smooth_l1_loss(corrections, tensor(target), reduction="none", beta=0.03)
