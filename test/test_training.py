@@ -14,6 +14,7 @@ from mmmot_ros.detection.network import DetectorNetworks
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import containing_box
 from mmmot_ros.training.detector import train as detector
+from mmmot_ros.training.detector.batches import stacked
 from mmmot_ros.training.detector.checkpoints import Checkpoint
 from mmmot_ros.training.detector.losses import detector_losses
 from mmmot_ros.training.detector.optimiser import Optimiser
@@ -23,8 +24,8 @@ from mmmot_ros.training.detector.train import make_sampler
 def test_crops_keep_their_boxes_on_their_points_and_can_be_learned(drive):
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
-    sampler = make_sampler(rng, [iter(drive[:2])], [], simulated=1)
-    crops = [sampler.draw() for _ in range(4)]
+    sampler = make_sampler(0, [iter(drive[:2])], [], places=1)
+    crops = [sampler.draw(rng) for _ in range(4)]
     for crop in crops:
         inside = (np.abs(crop.boxes[:, :2] - crop.corner - 14.4) < 9).all(1)
         assert set(np.flatnonzero(inside)) <= set(
@@ -33,7 +34,7 @@ def test_crops_keep_their_boxes_on_their_points_and_can_be_learned(drive):
     networks, totals = DetectorNetworks(), []
     optimiser = Optimiser(networks, 30, rate=0.01, decay=0.0)
     for _ in range(30):
-        losses = detector_losses(networks, crops, rng, torch.device("cpu"))
+        losses = detector_losses(networks, stacked(crops), rng, torch.device("cpu"))
         totals.append(losses["heat"].item())
         optimiser.minimise(sum(losses.values()))
     assert totals[-1] < totals[0] / 3

@@ -86,6 +86,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     train.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model to write")
     train.add_argument("--steps", type=count, help="default: as for the shipped model")
+    train.add_argument("--batch", type=count, help="the detector's crops in a step; default: 16")
     train.add_argument(
         "--start", type=Path, metavar="FILE", help="fine-tune this model, `shipped` or `simulated`"
     )

@@ -75,7 +75,16 @@ def run(options: argparse.Namespace) -> None:
         drives = inputs.drives() if options.inputs else None
         cutouts = (cutout for path in options.inputs for cutout in labelled_cutouts(path))
         steps = options.steps or detector.STEPS
-        losses = detector.train_detector(drives, cutouts, out, Device(config), steps, seed, start)
+        losses = detector.train_detector(
+            drives,
+            cutouts,
+            out,
+            Device(config),
+            steps,
+            seed,
+            start,
+            options.batch or detector.BATCH,
+        )
     elif part == "fusion":
         steps = options.steps or fusion.STEPS
         losses = fusion.train_fusion(inputs.drives, inputs.films(), out, config, steps, seed, start)

@@ -68,7 +68,7 @@ def _find_floors(
 
 @compiled
 def _fill_layers(first: int, step: int, samples: Array, floors: Array, layers: Array) -> None:
-    """Note each layer's count, and its lowest sample: one maximum keeps the depth and the number."""
+    """Note each layer's count and lowest sample. One maximum keeps the depth and the number."""
     for k in range(first, len(samples), step):
         tile, depth = samples[k, 0], samples[k, 1]
         above = floors[tile] - depth

@@ -42,6 +42,11 @@ def make_scenery(rng: np.random.Generator, start: float, end: float, half_width:
     return join(parts)
 
 
+def make_obstacle(rng: np.random.Generator) -> Mesh:
+    """Return a plant or some furniture that fits in a parking bay, standing on the origin."""
+    return join(_IN_A_BAY[rng.integers(len(_IN_A_BAY))](rng))
+
+
 def _buildings(
     rng: np.random.Generator, start: float, end: float, side: int, edge: float
 ) -> Iterator[Mesh]:
@@ -122,6 +127,7 @@ def _lamp(rng: np.random.Generator) -> list[Mesh]:
 
 _Thing = Callable[[np.random.Generator], list[Mesh]]
 _AT_THE_KERB: tuple[_Thing, ...] = (_tree, _tree, _bin, _sign, _lamp)
+_IN_A_BAY: tuple[_Thing, ...] = (*_AT_THE_KERB, _bush, _bush, _bush, _shed)
 _ON_THE_VERGE: tuple[_Thing, ...] = (
     _tree,
     _bush,

@@ -71,8 +71,28 @@ def lidar_directions(beams: int, lowest: float, highest: float, columns: int) ->
     up, around = np.meshgrid(
         np.radians(np.linspace(lowest, highest, beams)), np.arange(columns) * 2 * np.pi / columns
     )
-    unit = np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], -1)
-    return unit.reshape(-1, 3)
+    return _directions(up.ravel(), around.ravel())
+
+
+def rosette_directions(rng: np.random.Generator, count: int, view: float) -> Array:
+    """Return the rays of two prisms that turn against each other, in a cone of `view` degrees."""
+    turns = np.linspace(0, 1, count)[:, None] * rng.uniform((11, -9), (14, -7)) + rng.random(2)
+    place = np.exp(2j * np.pi * turns).sum(1) * np.radians(view) / 4
+    beside = np.radians(0.3) * (np.arange(count) % 6 - 2.5)  # a row of lasers
+    return _directions(place.imag + beside, place.real)
+
+
+def scattered_directions(
+    rng: np.random.Generator, count: int, lowest: float, highest: float, view: float
+) -> Array:
+    """Return rays without a pattern, between two elevations and across `view` degrees."""
+    return _directions(
+        *np.radians(rng.uniform((lowest, -view / 2), (highest, view / 2), (count, 2))).T
+    )
+
+
+def _directions(up: Array, around: Array) -> Array:
+    return np.column_stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
 
 
 def scan(rng: np.random.Generator, world: World, pose: Array, directions: Array) -> Array:

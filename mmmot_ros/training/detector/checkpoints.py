@@ -1,10 +1,8 @@
 """Let an interrupted training go on exactly where it stopped."""
 
-import json
 import pickle
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -22,10 +20,9 @@ class Checkpoint:
         run: str,
         network: nn.Module,
         optimiser: Optimiser,
-        rng: np.random.Generator,
     ) -> None:
         self.path = out.with_name(f"{out.name}.checkpoint")
-        self._run, self._network, self._optimiser, self._rng = run, network, optimiser, rng
+        self._run, self._network, self._optimiser = run, network, optimiser
 
     def save(self) -> None:
         """Write the present state."""
@@ -33,7 +30,6 @@ class Checkpoint:
             "run": self._run,
             "network": self._network.state_dict(),
             "optimiser": self._optimiser.state_dict(),
-            "rng": json.dumps(self._rng.bit_generator.state),
         }
         with replacing(self.path) as partial:
             torch.save(state, partial)
@@ -51,4 +47,3 @@ class Checkpoint:
             raise ModelError(f"{self.path} belongs to another run ({state.get('run')}); {advice}")
         self._network.load_state_dict(state["network"])
         self._optimiser.load_state_dict(state["optimiser"])
-        self._rng.bit_generator.state = json.loads(state["rng"])

@@ -18,6 +18,7 @@ from mmmot_ros.training.detector.scans import Scan
 
 SIDE = 72  # cells
 _HALF = SIDE * CELL / 2
+_UNTOUCHED = 0.6  # of simulated crops: pasted pieces keep the look of the LiDAR that saw them
 _BEAM_SPACING = math.radians(0.42)
 
 
@@ -34,7 +35,7 @@ class Crop(NamedTuple):
         return np.array(self.cells.grid[:2])
 
 
-class _Backdrop:
+class Backdrop:
     """A scan, with what drawing crops from it needs."""
 
     def __init__(self, rng: np.random.Generator, scan: Scan) -> None:
@@ -52,22 +53,18 @@ class _Backdrop:
 class CropSampler:
     """Pastes objects into a random part of a random scan, then distorts and thins it."""
 
-    def __init__(
-        self, rng: np.random.Generator, scans: Sequence[Scan], weights: Array, bank: Bank
-    ) -> None:
-        self._rng, self._bank = rng, bank
-        self._backdrops = [_Backdrop(rng, scan) for scan in scans]
+    def __init__(self, backdrops: Sequence[Backdrop], weights: Array, bank: Bank) -> None:
+        self._backdrops, self._bank = backdrops, bank
         self._cumulative = np.cumsum(weights) / np.sum(weights)
 
     def __len__(self) -> int:
         return len(self._backdrops)
 
-    def draw(self) -> Crop:
+    def draw(self, rng: np.random.Generator) -> Crop:
         """Return a new crop."""
-        rng = self._rng
         backdrop = self._backdrops[np.searchsorted(self._cumulative, rng.random())]
         centre = backdrop.places[rng.integers(len(backdrop.places))] + rng.normal(0, 3, 2)
-        points, owners, boxes, classes = self._with_pieces(backdrop, centre)
+        points, owners, boxes, classes = self._with_pieces(rng, backdrop, centre)
 
         turn = (
             rng.uniform(0, 2 * np.pi)
@@ -112,9 +109,13 @@ class CropSampler:
         cells = make_cells(CPU, flat, FLAT, NO_FLAKES, (corner[0], corner[1], SIDE))
         return Crop(cells, boxes[wanted], classes[wanted])
 
-    def _with_pieces(self, backdrop: _Backdrop, centre: Array) -> tuple[Array, Array, Array, Array]:
+    def _with_pieces(
+        self, rng: np.random.Generator, backdrop: Backdrop, centre: Array
+    ) -> tuple[Array, Array, Array, Array]:
         bank, scan = self._bank, backdrop.scan
-        pieces, changes = offer_pieces(self._rng, bank, centre, _HALF)
+        pieces, changes = offer_pieces(rng, bank, centre, _HALF)
+        if scan.simulated and rng.random() < _UNTOUCHED:
+            pieces, changes = pieces[:0], changes[:0]
         near = _within(scan.points, centre[0], centre[1], 1.5 * _HALF)
         scene = (
             scan.points[near],

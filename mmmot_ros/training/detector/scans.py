@@ -1,6 +1,5 @@
 """Labelled scans in flat coordinates, real and simulated, as the detector's training uses them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +11,7 @@ from mmmot_ros.detection.levelling import find_ground
 from mmmot_ros.detection.network import DETECTED
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import containing_box
-from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.geometry.projection import project_points
-from mmmot_ros.simulation.drive import true_objects
-from mmmot_ros.simulation.sensors import World, lidar_directions, scan
-from mmmot_ros.simulation.street import make_street
 
 REACH = 70.0  # m
 #: Our class for each label that is learned. Furniture stays as background; the rest is cut out.
@@ -25,17 +20,6 @@ CLASSES = {label: index for index, label in enumerate(DETECTED)} | {
 }
 _BACKGROUND = ("on_road_obstacle", "barrier", "trafficcone", "debris")
 _ROOF_HEIGHT = 1.9  # m, assumed for the LiDAR when a cloud's origin is on the ground
-# Beams, lowest and highest elevation in degrees, and columns of common spinning LiDARs.
-_LIDARS = (
-    (16, -15, 15, 1800),
-    (32, -30.7, 10.7, 1100),
-    (32, -16, 7, 1800),
-    (40, -16, 7, 1800),
-    (64, -22.5, 22.5, 1024),
-    (64, -16.6, 16.6, 2048),
-    (64, -24.8, 2, 2000),
-    (128, -22.5, 22.5, 1024),
-)
 
 
 @dataclass(frozen=True)
@@ -48,6 +32,7 @@ class Scan:
     classes: Array  # (B,) index into DETECTED
     sensor_height: float
     coverage: float  # the share of the full circle that is labelled
+    simulated: bool = False
 
 
 def labelled_area(truth: Truth, points: Array) -> Array:
@@ -73,7 +58,8 @@ def prepare_scan(frame: Frame, truth: Truth) -> Scan:
     keep |= containing_box(frame.points, truth.boxes[known], 0.1) >= 0
     flat = ground.flatten(frame.points[keep], REACH)
     flat = flat[(flat[:, 2] > LOWEST) & (flat[:, 2] < HIGHEST + 0.5)]
-    height = ground.sensor_height if ground.sensor_height > 0.45 else _ROOF_HEIGHT
+    on_the_ground = ground.sensor_height < 0.45 and frame.mount[2, 3] < 0.1
+    height = _ROOF_HEIGHT if on_the_ground else ground.sensor_height
     boxes = ground.flatten_boxes(truth.boxes[known])
     owners = np.where(flat[:, 2] > ABOVE_GROUND, containing_box(flat, boxes, 0.12), -1)
     classes = np.array([CLASSES[label] for label in truth.labels[known]], np.int64)
@@ -87,17 +73,3 @@ def with_elevation(points: Array, sensor_height: float) -> Array:
     """Append to each point its elevation as seen from the sensor."""
     elevation = np.arctan2(points[:, 2] - sensor_height, np.hypot(points[:, 0], points[:, 1]))
     return np.column_stack([points, elevation]).astype(np.float32)
-
-
-def simulated_scans(rng: np.random.Generator, count: int) -> Iterator[Scan]:
-    """Yield scans of random streets by random LiDARs."""
-    for number in range(count):
-        if number % 4 == 0:
-            street = make_street(rng, 3.0)
-            world = World(street)
-        time = rng.uniform(0, 3)
-        world.set_time(time)
-        height = rng.uniform(0.5, 2.8) if rng.random() < 0.3 else rng.uniform(1.6, 2.1)
-        pose = street.ego_pose(time) @ planar_pose(0, 0, height, 0)
-        points = scan(rng, world, pose, lidar_directions(*_LIDARS[rng.integers(len(_LIDARS))]))
-        yield prepare_scan(Frame(time, points), true_objects(street, time, pose))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +15,19 @@ from mmmot_ros.errors import InputError
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.weights import save_weights
 from mmmot_ros.training.detector.bank import Bank, Piece, cutout_pieces, scan_pieces
+from mmmot_ros.training.detector.batches import Batch, made_ahead, stacked
 from mmmot_ros.training.detector.checkpoints import Checkpoint
-from mmmot_ros.training.detector.crops import CropSampler
+from mmmot_ros.training.detector.crops import Backdrop, CropSampler
 from mmmot_ros.training.detector.losses import detector_losses
 from mmmot_ros.training.detector.optimiser import Optimiser
-from mmmot_ros.training.detector.scans import Scan, prepare_scan, simulated_scans
+from mmmot_ros.training.detector.scans import Scan, prepare_scan
+from mmmot_ros.training.detector.simulated import SCANS_OF_A_PLACE, simulated_place
 
-STEPS = 26_000
+STEPS, BATCH = 26_000, 16
 CHECKPOINT_STEPS = 250
-_BATCH, _RATE, _TUNING_RATE = 16, 4e-3, 1e-3
-_SIMULATED_SHARE = 0.16  # of the crops
-_STEPS_PER_SCAN = 12.8  # of simulated crops, for each scan that is simulated
+_RATE, _TUNING_RATE = 4e-3, 1e-3
+_SIMULATED_SHARE = 0.3  # of the crops
+_CROPS_PER_PLACE, _MOST_PLACES = 700, 500  # that are simulated; those take about 7 GB
 
 
 def train_detector(
@@ -35,30 +38,41 @@ def train_detector(
     steps: int,
     seed: int,
     start: Path | None,
+    batch: int = BATCH,
 ) -> dict[str, float]:
     """Train from scratch or from the model `start`, and write `out`. Returns the last losses.
 
     Without drives, it trains on simulated streets alone.
     """
-    rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     networks = DetectorNetworks() if start is None else load_detector(start)[0]
     share = _SIMULATED_SHARE if drives is not None else 1.0
-    sampler = make_sampler(rng, drives, cutouts, 1 + int(share * steps / _STEPS_PER_SCAN))
+    places = min(1 + int(share * steps * batch / _CROPS_PER_PLACE), _MOST_PLACES)
+    # A CPU needs its cores for the networks, while a GPU would wait for one core's crops.
+    workers = torch.get_num_threads() - 1 if device.torch.type == "cuda" else 0
+    sampler = make_sampler(seed, drives, cutouts, places, workers)
     networks.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
     # A short run must not stray further from its start than it can recover from.
-    rate = _RATE if start is None else min(max(_RATE * steps / 40_000, _TUNING_RATE), _RATE)
+    rate = (
+        _RATE if start is None else min(max(_RATE * steps * batch / 640_000, _TUNING_RATE), _RATE)
+    )
     optimiser = Optimiser(networks, steps, rate=rate, decay=0.08)
     origin = start.name if start else "scratch"
-    run = f"{steps} steps, seed {seed}, {len(sampler)} scans, from {origin}"
-    checkpoint = Checkpoint(out, run, networks, optimiser, rng)
+    run = f"{steps} steps of {batch}, seed {seed}, {len(sampler)} scans, from {origin}"
+    checkpoint = Checkpoint(out, run, networks, optimiser)
     checkpoint.restore()
+
+    def draw(rng: np.random.Generator) -> Batch:
+        return stacked([sampler.draw(rng) for _ in range(batch)])
+
+    draw(np.random.default_rng(seed))  # compiles once, before the workers start
     totals: Counter[str] = Counter()
     with tqdm(
         desc="training", total=steps, initial=optimiser.step, unit="step", mininterval=5
     ) as progress:
-        while optimiser.step < steps:
-            crops = [sampler.draw() for _ in range(_BATCH)]
+        for tensors in made_ahead(draw, (seed, 1), range(optimiser.step, steps), workers):
+            rng = np.random.default_rng([seed, 2, optimiser.step])
+            crops = Batch(*map(np.asarray, tensors))
             with device.mixed_precision():
                 losses = detector_losses(networks, crops, rng, device.torch)
             optimiser.minimise(torch.stack(list(losses.values())).sum())
@@ -75,10 +89,11 @@ def train_detector(
 
 
 def make_sampler(
-    rng: np.random.Generator,
+    seed: int,
     drives: Iterable[Drive] | None,
     cutouts: Iterable[Cutout],
-    simulated: int,
+    places: int,
+    workers: int = 0,
 ) -> CropSampler:
     """Read the data, simulate some more, and weigh every scan by how much it adds."""
     scans: list[Scan] = []
@@ -98,10 +113,24 @@ def make_sampler(
         )
     pieces += [piece for cutout in cutouts for piece in cutout_pieces(cutout)]
     total = sum(weights) * _SIMULATED_SHARE / (1 - _SIMULATED_SHARE) or 1.0
-    weights += [total / simulated] * simulated
-    for number, scan in enumerate(
-        tqdm(simulated_scans(rng, simulated), "simulating", simulated, unit="scan")
-    ):
-        scans.append(scan)
-        pieces += scan_pieces(scan, 0.15, clutter=number % 4 == 0)
-    return CropSampler(rng, scans, np.array(weights), Bank(pieces))
+    weights += [total / (places * SCANS_OF_A_PLACE)] * (places * SCANS_OF_A_PLACE)
+    rng = np.random.default_rng(seed)
+    backdrops = [Backdrop(rng, scan) for scan in scans]
+    simulated = made_ahead(_simulate, (seed, 0), range(places), workers)
+    for place in tqdm(simulated, "simulating", places, unit=" places"):
+        backdrops += place.backdrops
+        pieces += place.pieces
+    return CropSampler(backdrops, np.array(weights), Bank(pieces))
+
+
+@dataclass
+class _Place:
+    backdrops: list[Backdrop]
+    pieces: list[Piece]
+
+
+def _simulate(rng: np.random.Generator) -> _Place:
+    scans = simulated_place(rng)
+    return _Place(
+        [Backdrop(rng, scan) for scan in scans], list(scan_pieces(scans[0], 0.15, clutter=True))
+    )
