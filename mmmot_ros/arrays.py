@@ -18,18 +18,24 @@ Record: TypeAlias = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def compiled(function: _Function) -> _Function:
+def compiled(function: _Function, **options: Any) -> _Function:
     """Compile a function on first use, and keep the machine code for the next start."""
+    options |= {"nogil": True, "error_model": "numpy"}
     config: Any = numba.config
     chosen = config.CACHE_DIR
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     config.CACHE_DIR = os.path.join(chosen or home, "mmmot_ros", _digest())
     try:
-        return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(_Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # there is no folder to write to
-        return cast(_Function, numba.njit(nogil=True, error_model="numpy")(function))
+        return cast(_Function, numba.njit(**options)(function))
     finally:
         config.CACHE_DIR = chosen
+
+
+def compiled_loosely(function: _Function) -> _Function:
+    """Do the same for a function whose sums may be taken in any order, and thus as vectors."""
+    return compiled(function, fastmath={"reassoc", "contract"})
 
 
 @functools.cache

@@ -11,9 +11,9 @@ from mmmot_ros.association.appearance import CHANNELS, COLUMNS, MAX_CROPS, ROWS,
 from mmmot_ros.association.history import Target
 from mmmot_ros.association.method import SEARCH_MARGIN
 from mmmot_ros.association.sight import Places, Sight
-from mmmot_ros.detection.network import convolution
 from mmmot_ros.fusion.regions import widened
 from mmmot_ros.networks.device import Device
+from mmmot_ros.networks.layers import Convolution
 from mmmot_ros.networks.stages import Port, Stage
 
 SEARCH = (2 * SIZE[0], 2 * SIZE[1])
@@ -36,9 +36,9 @@ class _Branch(nn.Module):
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.template, self.search = convolution(CHANNELS, _WIDTH), convolution(CHANNELS, _WIDTH)
+        self.template, self.search = Convolution(CHANNELS, _WIDTH), Convolution(CHANNELS, _WIDTH)
         self.head = nn.Sequential(
-            convolution(_WIDTH, _WIDTH), nn.ReLU(), nn.Conv2d(_WIDTH, outputs * len(_SCALES), 1)
+            Convolution(_WIDTH, _WIDTH), nn.ReLU(), nn.Conv2d(_WIDTH, outputs * len(_SCALES), 1)
         )
 
     def forward(self, template: Tensor, search: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from mmmot_ros.detection.cells import CELL_FEATURES
 from mmmot_ros.detection.views import BOX_FEATURES, BOX_POINTS, POINT_FEATURES
+from mmmot_ros.networks.layers import Convolution
 from mmmot_ros.networks.weights import fill_strictly, read_weights
 
 #: The labels that the networks tell apart.
@@ -21,17 +22,20 @@ BEV_CHANNELS = 48
 _CELL_CHANNELS, _COARSE_CHANNELS = 16, 96
 
 
-def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
-    """Return a padded convolution followed by batch normalisation."""
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)
-    )
-
-
 def _dense(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True)
     )
+
+
+class _Block(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        super().__init__(Convolution(width, width), nn.ReLU(), Convolution(width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        first, _, second = self
+        assert isinstance(first, Convolution) and isinstance(second, Convolution)
+        return second.rectified(first.rectified(x), x)
 
 
 class _Stage(nn.Module):
@@ -39,17 +43,11 @@ class _Stage(nn.Module):
 
     def __init__(self, inputs: int, width: int, stride: int, blocks: int) -> None:
         super().__init__()
-        self.entry = convolution(inputs, width, stride)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(convolution(width, width), nn.ReLU(True), convolution(width, width))
-            for _ in range(blocks)
-        )
+        self.entry = Convolution(inputs, width, stride)
+        self.blocks = nn.Sequential(*(_Block(width) for _ in range(blocks)))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.entry(x).relu_()
-        for block in self.blocks:
-            x = block(x).add_(x).relu_()
-        return x
+        return self.blocks(self.entry.rectified(x))
 
 
 class _Merge(nn.Module):
@@ -57,13 +55,13 @@ class _Merge(nn.Module):
 
     def __init__(self, coarse: int, fine: int) -> None:
         super().__init__()
-        self.narrow = convolution(coarse, fine, size=1)
-        self.mix = convolution(fine, fine)
+        self.narrow = Convolution(coarse, fine, size=1)
+        self.mix = Convolution(fine, fine)
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        return self.mix(
+        return self.mix.rectified(
             functional.interpolate(self.narrow(coarse), scale_factor=2.0).add_(fine)
-        ).relu_()
+        )
 
 
 def features_at(bev: Tensor, peaks: Tensor, cells: int = 2) -> Tensor:

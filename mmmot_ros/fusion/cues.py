@@ -1,9 +1,8 @@
 """The learned distance, as the tracker asks for it."""
 
 import numpy as np
-import torch
 
-from mmmot_ros.arrays import Array
+from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.fusion.network import FusionHeads, paired
 
 
@@ -14,29 +13,43 @@ class FeatureCues:
 
     def __init__(self, heads: FusionHeads) -> None:
         self._heads = heads
-        self._nothing = np.full((1, heads.sizes.fused), np.nan, np.float32)
-        # Both end in a row of nothing, for boxes and tracks that the fusion never saw.
-        self._current = self._remembered = self._nothing
+        self._current = self._remembered = np.zeros((0, heads.sizes.fused), np.float32)
         self._ids, self._weight = np.zeros(0, np.int64), 1.0
 
     def show(self, features: Array, weight: float) -> None:
         """Take the fused features of a new frame's detections, and how much they count."""
-        self._current = np.vstack([features, self._nothing])
-        self._weight = weight
+        self._current, self._weight = features, weight
 
-    @torch.inference_mode()
     def costs(self, ids: Array, rows: Array, plain: Array) -> Array:
         """Return D = D_mah + alpha * (D_feat - (0.5 + beta)) for pairs of tracks and detections."""
-        features = self._remembered[self._places(ids)], self._current.take(rows, 0, mode="clip")
-        correction = self._heads.correction(paired(*map(torch.from_numpy, features))).numpy()
-        return plain + np.clip(self._weight * np.nan_to_num(correction), -self.reach, self.reach)
+        pairs = paired(self._of_tracks(ids), _picked(self._current, rows.copy()))
+        correction = self._weight * self._heads.correction(pairs)
+        correction[np.isnan(correction)] = 0
+        return plain + np.minimum(np.maximum(correction, -self.reach), self.reach)
 
     def remember(self, ids: Array, rows: Array) -> None:
         """Keep for each live track the feature of its latest detection."""
-        features = self._remembered[np.append(self._places(ids), -1)]
-        features[:-1][rows >= 0] = self._current.take(rows[rows >= 0], 0, mode="clip")
-        self._remembered, self._ids = features, ids.copy()
+        fresh = _picked(self._current, rows.copy())
+        self._remembered = np.where(rows[:, None] >= 0, fresh, self._of_tracks(ids))
+        self._ids = ids.copy()
 
-    def _places(self, ids: Array) -> Array:
-        places = np.searchsorted(self._ids, ids)
-        return np.where(np.append(self._ids, -1)[places] == ids, places, -1)
+    def _of_tracks(self, ids: Array) -> Array:
+        return _picked(self._remembered, _places(self._ids, ids.copy()))
+
+
+@compiled
+def _places(known: Array, ids: Array) -> Array:
+    places = np.searchsorted(known, ids)
+    for n, place in enumerate(places):
+        places[n] = place if place < len(known) and known[place] == ids[n] else -1
+    return places
+
+
+@compiled
+def _picked(features: Array, rows: Array) -> Array:
+    """Return some rows. Boxes and tracks that the fusion never saw have none, and get NaN."""
+    picked = np.empty((len(rows), features.shape[1]), np.float32)
+    for n, row in enumerate(rows):
+        for i in range(features.shape[1]):
+            picked[n, i] = features[row, i] if 0 <= row < len(features) else np.nan
+    return picked

@@ -1,11 +1,10 @@
 """Bring the cameras to bear on birth and on matching."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from scipy.special import expit, logit
-from torch import Tensor
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
@@ -17,6 +16,7 @@ from mmmot_ros.fusion.model import FusionModel
 from mmmot_ros.fusion.regions import COVER, Regions, find_regions
 from mmmot_ros.fusion.trust import Trust
 from mmmot_ros.networks.device import Device
+from mmmot_ros.networks.perceptrons import on_arrays
 from mmmot_ros.objects import VEHICLES, Detections, our_label
 
 _MAX_EVIDENCE = 2.5  # in log odds: a camera may sway a detection, but not overrule a clear one
@@ -26,11 +26,18 @@ _HOPELESS = 0.05  # no image can lift a lower score to even odds, so none is loo
 _CLEAR_SCORE, _CLEAR_COVER = 0.8, 0.3  # a sound camera confirms such a box
 
 
+@functools.lru_cache(256)
+def _traits(label: str) -> tuple[float, float]:
+    """Return whether a class is a vehicle, and how well it is known."""
+    return float(our_label(label) in VEHICLES), _KNOWN.get(our_label(label), 0.0)
+
+
 class Fusion:
     """Fuses image features with the detector's, for one stream of frames."""
 
     def __init__(self, model: FusionModel, config: Config) -> None:
-        self._heads, self._config, self._camera_alone = model.heads, config, model.camera_alone
+        self._heads = on_arrays(model.heads)
+        self._config, self._camera_alone = config, model.camera_alone
         self.describer = Describer(model.images, model.whole_images, Device(config), model.digest)
         self.restart()
 
@@ -39,13 +46,10 @@ class Fusion:
         self.trust = Trust(stale=2 * self._config.max_image_offset + 0.01)
         self.cues = FeatureCues(self._heads)
 
-    @torch.inference_mode()
     def fuse(self, found: Found, frame: Frame, velocities: Array | None) -> Detections:
         """Return the detections with their birth probability as score, and prepare `cues`."""
-        detections, fuser, tensor = found.detections, self._heads.fuser, torch.from_numpy
-        labels = [our_label(str(label)) for label in detections.labels]
-        vehicle = torch.tensor([float(label in VEHICLES) for label in labels])
-        known = np.array([_KNOWN.get(label, 0.0) for label in labels])
+        detections, fuser = found.detections, self._heads.fuser
+        vehicle, known = np.array([_traits(str(own)) for own in detections.labels]).reshape(-1, 2).T
 
         cameras = [camera for camera in frame.cameras if self.trust.is_live(camera, frame.stamp)]
         regions = find_regions(
@@ -57,21 +61,21 @@ class Fusion:
             self._config.max_crops,
         )
         rows = regions.rows
-        lidar = fuser.of_lidar(len(labels), tensor(found.rows), tensor(found.features))
-        seen = fuser.of_camera(tensor(self.describer(cameras, regions)), tensor(regions.views))
+        lidar = fuser.of_lidar(len(detections), found.rows, found.features)
+        seen = fuser.of_camera(self.describer(cameras, regions), regions.views)
         evidence, alone = self._evidence(lidar[rows], seen, vehicle[rows])
         trust = self._trust(cameras, regions, (detections.scores * known)[rows], alone)
 
-        fused = lidar.index_add(0, tensor(rows), seen * tensor(trust > 0.5)[:, None])
-        described = np.zeros(len(labels), bool)
-        described[found.rows] = described[rows[trust > 0.5]] = True
-        weight = 1.0 if frame.pose is None else self._config.distance_weight
-        self.cues.show(np.where(described[:, None], fused.numpy(), np.float32(np.nan)), weight)
+        fused, heard, described = lidar, trust > 0.5, np.zeros(len(detections), bool)
+        fused[rows[heard]] += seen[heard]
+        described[found.rows] = described[rows[heard]] = True
+        fused[~described] = np.nan
+        self.cues.show(fused, 1.0 if frame.pose is None else self._config.distance_weight)
 
         scores = detections.scores.copy()
         if self._config.learned_birth == "probability":
             judged = described & (known > 0)
-            scores[judged] = self._heads.birth(fused, vehicle).sigmoid().numpy()[judged]
+            scores[judged] = expit(self._heads.birth(fused[judged], vehicle[judged]))
         elif self._config.learned_birth == "evidence":
             # What stands in front of a box is no evidence against it.
             evidence = np.maximum(evidence, evidence * (1 - regions.views[:, COVER]))
@@ -79,11 +83,13 @@ class Fusion:
             scores[rows] = np.where(added, expit(logit(scores[rows]) + added), scores[rows])
         return Detections(detections.boxes, scores, detections.labels, detections.velocities)
 
-    def _evidence(self, lidar: Tensor, seen: Tensor, vehicle: Tensor) -> tuple[Array, Array]:
+    def _evidence(self, lidar: Array, seen: Array, vehicle: Array) -> tuple[Array, Array]:
         """Return the log odds that each image adds to the LiDAR's features, and to nothing."""
-        blank = self._heads.fuser.blank.expand_as(lidar) if self._camera_alone else lidar
-        asked = torch.cat([lidar + seen, blank + seen, lidar, blank])
-        logits = self._heads.birth(asked, vehicle.repeat(4)).view(4, len(seen)).numpy()
+        asked = np.empty((4, *lidar.shape), np.float32)
+        asked[::2], asked[1::2] = lidar, self._heads.fuser.blank if self._camera_alone else lidar
+        asked[:2] += seen
+        kinds = np.concatenate([vehicle] * 4)
+        logits = self._heads.birth(asked.reshape(-1, lidar.shape[1]), kinds).reshape(4, len(seen))
         return logits[0] - logits[2], logits[1] - logits[3]
 
     def _trust(

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.detection.network import convolution
 from mmmot_ros.frame import Camera
 from mmmot_ros.fusion.regions import CROP, MAX_REGIONS, Regions
 from mmmot_ros.networks.device import Device
+from mmmot_ros.networks.layers import Convolution
 from mmmot_ros.networks.stages import Port, Stage
 
 IMAGE_FEATURES = 256
@@ -22,14 +22,14 @@ class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         stride = outputs // inputs
-        self.first = convolution(inputs, outputs, stride)
-        self.second = convolution(outputs, outputs)
+        self.first = Convolution(inputs, outputs, stride)
+        self.second = Convolution(outputs, outputs)
         self.shortcut = (
-            nn.Identity() if stride == 1 else convolution(inputs, outputs, stride, size=1)
+            nn.Identity() if stride == 1 else Convolution(inputs, outputs, stride, size=1)
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
+        return self.second.rectified(self.first.rectified(x), self.shortcut(x))
 
 
 class ImageNetwork(nn.Module):
@@ -38,7 +38,7 @@ class ImageNetwork(nn.Module):
     def __init__(self, blocks: int = 6) -> None:
         super().__init__()
         widths = (64, 64, 64, 128, 128, 256, IMAGE_FEATURES)
-        self.stem = convolution(3, 64, stride=2, size=7)
+        self.stem = Convolution(3, 64, stride=2, size=7)
         self.pool = nn.MaxPool2d(3, 2, 1)
         self.blocks = nn.Sequential(*map(_Block, widths, widths[1 : blocks + 1]))
         self.mean: Tensor

@@ -1,13 +1,17 @@
 """The modules of Chiu et al. 2021: fusion, the feature distance, its coefficients, and birth."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 
 from mmmot_ros.fusion.images import IMAGE_FEATURES
 from mmmot_ros.fusion.regions import VIEW_FEATURES
+from mmmot_ros.networks.perceptrons import library_of
 
+#: A tensor in training, and an array for a twin from `on_arrays`.
+Rows: TypeAlias = Any
 # Unbounded, G3 learns the training drives by heart and adds switches on others.
 _LEAST_ALPHA, _ALPHA_SPAN, _BETA_SPAN = 2.0, 3.0, 0.4
 
@@ -34,9 +38,13 @@ def _head(inputs: int, outputs: int, sizes: Sizes, dropout: float = 0.0) -> nn.S
     )
 
 
-def paired(first: Tensor, second: Tensor) -> Tensor:
+def paired(first: Rows, second: Rows) -> Rows:
     """Join two features so that their order does not matter."""
-    return torch.cat([(first - second).abs(), (first + second) / 2], dim=1)
+    return library_of(first).concatenate([abs(first - second), (first + second) / 2], 1)
+
+
+def _sigmoid(logits: Rows) -> Rows:
+    return logits.sigmoid() if isinstance(logits, Tensor) else expit(logits)
 
 
 class Fuser(nn.Module):
@@ -55,14 +63,17 @@ class Fuser(nn.Module):
         self.camera = nn.Linear(sizes.camera, sizes.fused)
         nn.init.zeros_(self.view.weight)  # a direction that training never saw then adds nothing
 
-    def of_lidar(self, count: int, rows: Tensor, bev: Tensor) -> Tensor:
+    def of_lidar(self, count: int, rows: Rows, bev: Rows) -> Rows:
         """Return F3D of `count` boxes, of which those in `rows` have features."""
-        blank = self.blank.expand(count, -1)
-        return blank.index_copy(0, rows, self.lidar(bev)) if len(rows) else blank
+        features = library_of(bev).tile(self.blank, (count, 1))
+        if len(rows):
+            features[rows] = self.lidar(bev)
+        return features
 
-    def of_camera(self, images: Tensor, views: Tensor) -> Tensor:
+    def of_camera(self, images: Rows, views: Rows) -> Rows:
         """Return G1(F2D), which is added to F3D."""
-        return self.camera((self.image(images) + self.view(views)).relu())
+        hidden = self.image(images) + self.view(views)
+        return self.camera(hidden * (hidden > 0))
 
 
 class FusionHeads(nn.Module):
@@ -75,12 +86,14 @@ class FusionHeads(nn.Module):
         self.weigh = _head(2 * sizes.fused, 2, sizes)  # G3
         self.judge = _head(sizes.fused + 1, 1, sizes, dropout=0.1)  # G4
 
-    def correction(self, pairs: Tensor) -> Tensor:
+    def correction(self, pairs: Rows) -> Rows:
         """Return alpha * (D_feat - (0.5 + beta)) for `paired` features."""
-        a, b = self.weigh(pairs).sigmoid().T
+        a, b = _sigmoid(self.weigh(pairs)).T
         alpha, beta = _LEAST_ALPHA + _ALPHA_SPAN * a, _BETA_SPAN * b
-        return alpha * (self.compare(pairs)[:, 0].sigmoid() - (0.5 + beta))
+        return alpha * (_sigmoid(self.compare(pairs)[:, 0]) - (0.5 + beta))
 
-    def birth(self, features: Tensor, is_vehicle: Tensor) -> Tensor:
+    def birth(self, features: Rows, is_vehicle: Rows) -> Rows:
         """Return the logit that each detection is a real object of its kind."""
-        return self.judge(torch.cat([features, is_vehicle[:, None]], dim=1))[:, 0]
+        return self.judge(library_of(features).concatenate([features, is_vehicle[:, None]], 1))[
+            :, 0
+        ]

@@ -1,17 +1,18 @@
 """Find each box in the camera that shows it best, and cut it out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from mmmot_ros.arrays import Array
+from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.frame import Camera
 from mmmot_ros.geometry.projection import project_boxes
-from mmmot_ros.geometry.rectangles import covered_shares
+from mmmot_ros.geometry.rectangles import covered_share
 from mmmot_ros.objects import Detections
+from mmmot_ros.tracking.neighbours import sort_order
 
 CROP = 48  # pixels a side
 MAX_REGIONS = 64
@@ -49,8 +50,19 @@ def best_views(
         if velocities is not None:
             moved[:, :3] += velocities * camera.delay
         rectangles[n], shares[n] = project_boxes(camera, moved)
-        shares[n] *= (rectangles[n, :, 2:] - rectangles[n, :, :2]).min(1) >= _MIN_SIDE
-    return rectangles, shares, np.where(shares.max(0) >= _MIN_SHARE, shares.argmax(0), -1)
+    return rectangles, shares, _best_cameras(rectangles, shares)
+
+
+@compiled
+def _best_cameras(rectangles: Array, shares: Array) -> Array:
+    best = np.full(shares.shape[1], -1)
+    for n in range(len(shares) - 1):
+        for row in range(len(best)):
+            left, top, right, bottom = rectangles[n, row]
+            shares[n, row] *= min(right - left, bottom - top) >= _MIN_SIDE
+            if shares[n, row] >= _MIN_SHARE and shares[n, row] > shares[best[row], row]:
+                best[row] = n
+    return best
 
 
 def find_regions(
@@ -67,36 +79,72 @@ def find_regions(
     """
     boxes, scores = detections.boxes, detections.scores
     rectangles, shares, best = best_views(cameras, boxes, velocities)
-    shown = np.flatnonzero((best >= 0) & (scores >= least))
-    shown = shown[np.argsort(-scores[shown], kind="stable")]
-    certainty = np.abs(scores[shown] - 0.5)
-    for n in range(len(cameras)):
-        certainty[np.flatnonzero((best[shown] == n) & (scores[shown] > 0.5))[:_WITNESSES]] = -1
-    rows = shown[np.sort(np.argsort(certainty, kind="stable")[:most])]
-    own = best[rows]
-
-    views = np.zeros((len(rows), VIEW_FEATURES), np.float32)
-    ranges = np.hypot(boxes[:, 0], boxes[:, 1])
-    for n in np.unique(own):
-        x, y, _ = mount[:3, :3] @ cameras[n].extrinsic[2, :3]
-        views[own == n, round(math.atan2(y, x) * DIRECTIONS / (2 * np.pi)) % DIRECTIONS] = 1
-        views[own == n, COVER] = covers(rectangles[n], ranges, scores, rows[own == n])
-    chosen = rectangles[own, rows]
-    views[:, COVER + 1] = 1 - shares[own, rows]
-    views[:, COVER + 2] = np.log(np.minimum(chosen[:, 3] - chosen[:, 1], 2 * CROP) / CROP)
-
-    chosen = widened(chosen)
-    crops = np.empty((len(rows), CROP, CROP, 3), np.uint8)
-    for crop, n, rectangle in zip(crops, own, chosen, strict=True):
-        crop[:] = roi_align(np.asarray(cameras[n].image), rectangle, (CROP, CROP))
-    clear = np.array([cv2.meanStdDev(crop)[1].max() >= _MIN_CONTRAST for crop in crops], bool)
-    return Regions(rows[clear], own[clear], chosen[clear], crops[clear], views[clear])
+    rows = _asked(best, scores, len(cameras), float(least), most)
+    own, ahead = best[rows], np.array([camera.extrinsic[2, :3] for camera in cameras], float)
+    views = _views(
+        rectangles, shares, boxes, scores, rows, own, ahead.reshape(-1, 3) @ mount[:2, :3].T
+    )
+    chosen = widened(rectangles[own, rows])
+    crops, images = np.empty((len(rows), CROP, CROP, 3), np.uint8), [c.image for c in cameras]
+    for crop, n, rectangle in zip(crops, own.tolist(), chosen.tolist(), strict=True):
+        crop[:] = roi_align(np.asarray(images[n]), rectangle, (CROP, CROP))
+    regions = Regions(rows, own, chosen, crops, views)
+    clear = [max(cv2.meanStdDev(crop)[1].flat) >= _MIN_CONTRAST for crop in crops]
+    return regions if all(clear) else Regions(*(part[clear] for part in regions))
 
 
+@compiled
+def _asked(best: Array, scores: Array, cameras: int, least: float, most: int) -> Array:
+    """Return the rows to ask the cameras about, best first."""
+    order, witnesses = sort_order(-scores), np.zeros(cameras, np.int64)
+    certainty = np.full(len(order), np.inf)
+    for place, row in enumerate(order):
+        if best[row] >= 0 and scores[row] >= least:
+            witnesses[best[row]] += 1
+            tests = scores[row] > 0.5 and witnesses[best[row]] <= _WITNESSES
+            certainty[place] = -1 if tests else abs(scores[row] - 0.5)
+    taken = np.zeros(len(order), np.bool_)
+    for place in sort_order(certainty)[:most]:
+        taken[place] = certainty[place] < np.inf
+    return order[taken]
+
+
+@compiled
+def _views(
+    rectangles: Array,
+    shares: Array,
+    boxes: Array,
+    scores: Array,
+    rows: Array,
+    own: Array,
+    ahead: Array,
+) -> Array:
+    views, ranges = (
+        np.zeros((len(rows), VIEW_FEATURES), np.float32),
+        np.hypot(boxes[:, 0], boxes[:, 1]),
+    )
+    for k in range(len(rows)):
+        n, row = own[k], rows[k]
+        views[
+            k, round(math.atan2(ahead[n, 1], ahead[n, 0]) * DIRECTIONS / (2 * np.pi)) % DIRECTIONS
+        ] = 1
+        views[k, COVER] = covers(rectangles[n], ranges, scores, rows[k : k + 1])[0]
+        views[k, COVER + 1] = 1 - shares[n, row]
+        height = rectangles[n, row, 3] - rectangles[n, row, 1]
+        views[k, COVER + 2] = math.log(min(height / CROP, 2.0))
+    return views
+
+
+@compiled
 def covers(rectangles: Array, ranges: Array, chances: Array, rows: Array) -> Array:
     """Return the expected share of some rectangles that the nearer ones hide."""
-    shares = covered_shares(rectangles[rows], rectangles)
-    return np.minimum((shares * (ranges < ranges[rows, None])) @ chances, 1)
+    shares = np.zeros(len(rows))
+    for k, row in enumerate(rows):
+        for other in range(len(rectangles)):
+            if ranges[other] < ranges[row]:
+                shares[k] += chances[other] * covered_share(rectangles[row], rectangles[other])
+        shares[k] = min(shares[k], 1.0)
+    return shares
 
 
 def widened(rectangles: Array, margin: float = _MARGIN) -> Array:
@@ -105,7 +153,7 @@ def widened(rectangles: Array, margin: float = _MARGIN) -> Array:
     return rectangles + np.concatenate([-added, added], axis=-1)
 
 
-def roi_align(image: Array, rectangle: Array, size: tuple[int, int]) -> Array:
+def roi_align(image: Array, rectangle: Iterable[float], size: tuple[int, int]) -> Array:
     """Return a rectangle at a width and height, each pixel the mean of four bilinear samples."""
     (left, top, right, bottom), (width, height) = rectangle, size
     dx, dy = (right - left) / (2 * width), (bottom - top) / (2 * height)

@@ -21,7 +21,7 @@ Rays = tuple[Array, Array, Array]
 def _column(x: float, y: float) -> int:
     """Number the bearings. This rises with the angle, and is far cheaper."""
     share = y / (abs(x) + abs(y))
-    return int((2 + math.copysign(1 - share, -x)) * (_COLUMNS / 4)) & (_COLUMNS - 1)
+    return int(np.int32((2 + math.copysign(1 - share, -x)) * (_COLUMNS / 4))) & (_COLUMNS - 1)
 
 
 @compiled
@@ -35,15 +35,29 @@ def nearest_returns(points: Array, pose: Array) -> Array:
 
     A cell holds the range above the point's index, so that one minimum keeps both.
     """
-    cells = np.full((_COLUMNS, _ROWS), _EMPTY)
-    for n in range(0, len(points), 1 + len(points) // _MAX_RAYS):
-        x, y, z = _turned(points, n, pose)
-        run = math.sqrt(x * x + y * y)
-        height = (z / run - _LOWEST) * (1 / _SLOPE_STEP)
-        if 0.1 < run < 1e4 and 0 <= height < _ROWS:
-            column, row = _column(x, y), int(height)
-            cells[column, row] = min(cells[column, row], int(run * _TICKS) << 32 | n)
-    return cells
+    step = 1 + len(points) // _MAX_RAYS
+    places, ticks = _aims((points if step == 1 else points[::step].copy()).ravel(), pose)
+    cells = np.full(_COLUMNS * _ROWS + 1, _EMPTY)
+    for n, place in enumerate(places):
+        cells[place] = min(cells[place], np.int64(ticks[n]) << 32 | n * step)
+    return cells[:-1].reshape(_COLUMNS, _ROWS)
+
+
+@compiled
+def _aims(coordinates: Array, pose: Array) -> tuple[Array, Array]:
+    """Return each point's cell, or one past the last, and its range. This runs as vectors."""
+    count, turn = len(coordinates) // 3, pose.astype(np.float32)
+    places, ticks = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    (xx, xy, xz, _), (yx, yy, yz, _), (zx, zy, zz, _) = turn[0], turn[1], turn[2]
+    for n in range(count):
+        a, b, c = coordinates[3 * n], coordinates[3 * n + 1], coordinates[3 * n + 2]
+        x, y, z = xx * a + xy * b + xz * c, yx * a + yy * b + yz * c, zx * a + zy * b + zz * c
+        run = np.sqrt(x * x + y * y)
+        height = (z / run - np.float32(_LOWEST)) * np.float32(1 / _SLOPE_STEP)
+        inside = (run > 0.1) & (run < 1e4) & (height >= 0) & (height < _ROWS)
+        places[n] = _column(x, y) * _ROWS + np.int32(height) if inside else _COLUMNS * _ROWS
+        ticks[n] = np.int32(run * np.float32(_TICKS)) if inside else 0
+    return places, ticks
 
 
 @compiled

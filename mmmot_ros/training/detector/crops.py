@@ -62,7 +62,7 @@ class CropSampler:
 
     def draw(self, rng: np.random.Generator) -> Crop:
         """Return a new crop."""
-        backdrop = self._backdrops[np.searchsorted(self._cumulative, rng.random())]
+        backdrop = self._backdrops[int(np.searchsorted(self._cumulative, rng.random()))]
         centre = backdrop.places[rng.integers(len(backdrop.places))] + rng.normal(0, 3, 2)
         points, owners, boxes, classes = self._with_pieces(rng, backdrop, centre)
 
