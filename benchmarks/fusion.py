@@ -17,9 +17,8 @@ from mmmot_ros import Camera, Config, Frame, Pipeline
 from mmmot_ros.datasets.labelled import labelled_drives
 from mmmot_ros.datasets.labels import Truth
 from mmmot_ros.detection.found import Found
-from mmmot_ros.evaluation.ground_plane import labelled_view, score_snapshots, snapshot
-from mmmot_ros.geometry.boxes import transform_boxes
-from mmmot_ros.geometry.poses import invert, planar_pose
+from mmmot_ros.evaluation.ground_plane import labelled_view, score_snapshots, snapshot, snapshot_of
+from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.messages.problems import Problems
 
 RATES = {"kitti_0001": 10, "lyft": 5}
@@ -85,12 +84,9 @@ def score(pipeline: Pipeline, name: str, fault: Fault, step: int = 1) -> dict[st
         for frame, truth, empty in drive[start::step]:
             cameras = (fault(own, firsts.setdefault(own.name, own)) for own in frame.cameras)
             tracks = pipeline.process(replace(frame, cameras=tuple(filter(None, cameras))))
-            seen = ~tracks.occluded
-            boxes = transform_boxes(invert(frame.to_world), tracks.boxes[seen])
-            own = Truth(tracks.ids[seen], boxes, tracks.labels[seen])
-            shots.append(
-                replace(snapshot(replace(frame, points=None), truth, own), seen=empty.seen)
-            )
+            # Counting the labels' points once is enough.
+            shot = snapshot_of(replace(frame, points=None), truth, tracks)
+            shots.append(replace(shot, seen=empty.seen))
     return score_snapshots(sequences, labelled_view([empty for *_, empty in drive]))["vehicle"]
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.machine import CPU, Buffer, Machine
-from mmmot_ros.detection.plane import fit_tilt
+from mmmot_ros.detection.plane import REACH, fit_tilt
 from mmmot_ros.detection.returns import Returns, find_returns, is_return
 from mmmot_ros.detection.surface import fit_surface, surface_height
-from mmmot_ros.detection.tiles import TILE, find_tiles
+from mmmot_ros.detection.tiles import TILE, Tiles, find_tiles
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import transform_point
 
@@ -55,9 +55,19 @@ def find_ground(points: Array, mount: Array, reach: float) -> Ground:
     return fit_ground(CPU, find_returns(CPU, points), np.array(mount, float, order="C"), reach)
 
 
+def find_level(points: Array, mount: Array) -> Array:
+    """Return the `Ground.from_sensor` alone, which takes less time."""
+    mount = np.array(mount, float, order="C")
+    return fit_tilt(CPU, _tiles(CPU, find_returns(CPU, points), mount, REACH), mount)[1]
+
+
+def _tiles(machine: Machine, returns: Returns, mount: Buffer, reach: float) -> Tiles:
+    return find_tiles(machine, returns, mount, 2 * math.ceil(reach / TILE) + 2)
+
+
 def fit_ground(machine: Machine, returns: Returns, mount: Buffer, reach: float) -> Ground:
-    """Do the same on any machine."""
-    tiles = find_tiles(machine, returns, mount, 2 * math.ceil(reach / TILE) + 2)
+    """Do what `find_ground` does on any machine."""
+    tiles = _tiles(machine, returns, mount, reach)
     tilt, from_sensor = fit_tilt(machine, tiles, mount)
     return Ground(from_sensor, fit_surface(machine, tiles, tilt))
 

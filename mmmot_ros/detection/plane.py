@@ -8,7 +8,7 @@ from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.machine import Buffer, Machine, add_to, raise_to
 from mmmot_ros.detection.tiles import EMPTY, Tiles
 
-_REACH = 22.0  # m, the ground this near decides the tilt
+REACH = 22.0  # m, the ground this near decides the tilt
 _MIN_TILES = 8
 _CEILING = 0.5  # m above the LiDAR; a plane is sought beneath that first
 _MAX_SLOPE = math.tan(math.radians(35))
@@ -38,7 +38,7 @@ def fit_tilt(machine: Machine, tiles: Tiles, mount: Buffer) -> tuple[Buffer, Buf
 
 @compiled
 def _is_near(lowest: Array, kinds: Array, tile: int) -> bool:
-    return kinds[tile] != EMPTY and lowest[tile, 0] ** 2 + lowest[tile, 1] ** 2 < _REACH**2
+    return kinds[tile] != EMPTY and lowest[tile, 0] ** 2 + lowest[tile, 1] ** 2 < REACH**2
 
 
 @compiled

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.detection.levelling import find_level
 from mmmot_ros.doctor.findings import ERROR, OK, WARNING, Finding
 from mmmot_ros.doctor.visit import Visit
 from mmmot_ros.geometry.poses import invert
 from mmmot_ros.messages.clouds import time_field
 from mmmot_ros.messages.rates import LOSS_FIX
 from mmmot_ros.messages.topics import READABLE, TRANSFORMS, is_static
-from mmmot_ros.odometry.scans import MIN_POINTS, levelling, sample
+from mmmot_ros.odometry.scans import MIN_POINTS, sample
 
 _OTHER_CLOCK = 1.0  # s
 _MAX_TILT, _MAX_RISE = 6.0, 1.0  # degrees and metres of base_frame against the ground
@@ -118,7 +119,7 @@ def mounting(visit: Visit) -> Iterator[Finding]:
     fields = ", ".join(field.name for field in cloud.fields)
     times = "with point times, to deskew by" if time_field(cloud) else "without point times"
     yield Finding(OK, subject, f"{cloud.width * cloud.height} points of {fields}; {times}")
-    levels = [levelling(few, f.mount) for _, f, few in scans if len(few) >= MIN_POINTS]
+    levels = [find_level(few, f.mount) for _, f, few in scans if len(few) >= MIN_POINTS]
     if not levels:
         fix = "check that the sensor is uncovered, and that the driver gives metres"
         yield Finding(ERROR, subject, "its clouds hold hardly a valid point within 80 m", fix)

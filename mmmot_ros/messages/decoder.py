@@ -7,6 +7,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
+from mmmot_ros.detection.levelling import find_level
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert, planar_pose
@@ -17,7 +18,7 @@ from mmmot_ros.messages.places import Place, is_fixed
 from mmmot_ros.messages.problems import NO_ODOMETRY, Problems, SetupError
 from mmmot_ros.objects import MAX_COORDINATE, Detections
 from mmmot_ros.odometry.motion import deskew
-from mmmot_ros.odometry.scans import MIN_POINTS, ScanMatcher, levelling, sample
+from mmmot_ros.odometry.scans import MIN_POINTS, ScanMatcher, sample
 from mmmot_ros.odometry.world import World
 
 _FAR = 30.0  # m: a LiDAR always sees something nearer than this
@@ -44,7 +45,7 @@ class Decoder:
         """Compile what a first frame would wait for."""
         points = np.random.default_rng(0).uniform(-20, 20, (1000, 3)).astype(np.float32)
         deskew(points, np.zeros(len(points)), np.zeros(6))
-        levelling(points, np.eye(4))
+        find_level(points, np.eye(4))
 
     @np.errstate(all="ignore")  # clouds hold any bits at all
     def decode(self, bundle: Bundle) -> tuple[Bundle, Frame] | None:
@@ -104,7 +105,7 @@ class Decoder:
         mount, local = frame.mount, place.local_frame
         guessed = place.body_frame != self._config.base_frame
         if guessed and local not in self._mounts and len(points) >= MIN_POINTS:
-            self._mounts = {local: levelling(points, mount)}
+            self._mounts = {local: find_level(points, mount)}
         guessed = guessed and local in self._mounts
         mount = self._mounts[local] if guessed else mount
         to_world = self._world.estimate(frame.stamp, points, mount)

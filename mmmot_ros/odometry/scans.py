@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.detection.levelling import find_ground
+from mmmot_ros.detection.levelling import find_level
 from mmmot_ros.geometry.poses import invert, transform_points
 
 _SAMPLES, MIN_POINTS = 16_000, 100
 _PICKS = np.sort(np.random.default_rng(0).random(_SAMPLES))  # fixed, so that results repeat
-_RANGE, _PLANE_REACH = 80.0, 24.0  # m
+_RANGE = 80.0  # m
 _CLEARANCE = 0.4  # m above the ground
 _VOXELS = 0.25, 1.5  # m, in a room and on a street
 _GRID = 256
@@ -23,11 +23,6 @@ def sample(points: Array) -> Array:
     with np.errstate(all="ignore"):
         squares = np.einsum("ij,ij->i", few, few)
         return few[(squares > 0) & (squares < _RANGE**2)]
-
-
-def levelling(points: Array, mount: Array) -> Array:
-    """Return the pose from a sensor's frame to one on the ground beneath it."""
-    return find_ground(points, mount, _PLANE_REACH).from_sensor
 
 
 class ScanMatcher:
@@ -55,7 +50,7 @@ class ScanMatcher:
 
     def step(self, points: Array, mount: Array, guess: Array | None) -> Array | None:
         """Return a sampled scan's pose in the previous one's frame, or None if that is unknown."""
-        level = levelling(points, mount)
+        level = find_level(points, mount)
         standing = points[points @ level[2, :3] + level[2, 3] > _CLEARANCE].astype(np.float64)
         if len(standing) < MIN_POINTS:
             self.reset()

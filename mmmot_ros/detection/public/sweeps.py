@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.detection.levelling import find_ground
+from mmmot_ros.detection.levelling import find_level
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.poses import invert, transform_points
 
@@ -25,7 +25,7 @@ class Sweeps:
     def add(self, frame: Frame) -> tuple[Array, Array]:
         """Return rows of x, y, z, intensity in 0..1 and lag, and the pose back to the LiDAR."""
         points = frame.coordinates()
-        to_network = self._convention @ find_ground(points, frame.mount, 30.0).from_sensor
+        to_network = self._convention @ find_level(points, frame.mount)
         valid = points.any(axis=1) & (np.abs(points) < 1e4).all(axis=1)
         cloud = np.column_stack([points[valid], _intensities(frame, valid)])
         # Without odometry an earlier sweep cannot be placed.
