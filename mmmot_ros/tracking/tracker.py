@@ -46,7 +46,7 @@ class Tracker:
         #: Called with each Update. Offline tracking keeps its history this way.
         self.listener: Callable[[Update], None] | None = None
         self.reset()
-        self.update(Detections([], [], []), 0.0)  # compiles, or loads compiled code
+        self.update(Detections([], [], []), 0.0, np.eye(4))  # compiles, or loads compiled code
         self.reset()
 
     def retune(self, config: Config) -> None:
