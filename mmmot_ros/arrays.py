@@ -20,15 +20,20 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def compiled(function: _Function, **options: Any) -> _Function:
     """Compile a function on first use, and keep the machine code for the next start."""
-    options |= {"nogil": True, "error_model": "numpy"}
+    jit = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
+    return cast(_Function, cached(jit, function))
+
+
+def cached(jit: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    """Apply one of Numba's decorators, with our folder for the machine code."""
     config: Any = numba.config
     chosen = config.CACHE_DIR
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     config.CACHE_DIR = os.path.join(chosen or home, "mmmot_ros", _digest())
     try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
+        return jit(function, cache=True)
     except RuntimeError:  # there is no folder to write to
-        return cast(_Function, numba.njit(**options)(function))
+        return jit(function)
     finally:
         config.CACHE_DIR = chosen
 

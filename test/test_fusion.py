@@ -16,11 +16,12 @@ from mmmot_ros.datasets.opening import open_dataset
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.fusion.model import FusionModel
 from mmmot_ros.fusion.motion import guess_velocities
-from mmmot_ros.fusion.network import paired
+from mmmot_ros.fusion.network import FusionHeads, Sizes, paired
 from mmmot_ros.fusion.regions import COVER, DIRECTIONS, VIEW_FEATURES, find_regions, roi_align
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.messages.problems import Problems
+from mmmot_ros.networks.perceptrons import on_arrays
 from mmmot_ros.training.fusion.heads import margin_loss
 
 ROOT = Path(__file__).parents[1]
@@ -189,3 +190,24 @@ def test_the_surest_and_the_most_doubtful_boxes_get_the_crops(drive):
     row = Detections(cars(*((20, y) for y in range(8))).boxes, scores, ["car"] * 8)
     cameras = [replace(frame.cameras[0], image=noise)]
     assert find_regions(cameras, row, frame.mount, None, 0.05, 5).rows.tolist() == [0, 1, 2, 4, 6]
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 7, 33])
+@torch.no_grad()
+def test_the_heads_give_on_arrays_what_they_give_on_tensors(count):
+    rng = np.random.default_rng(count)
+    torch.manual_seed(count)
+    heads = FusionHeads(Sizes(37, 11, 13, 9, 10)).eval()
+    for weight in heads.parameters():
+        weight.normal_(0, 0.3)
+    bev, images, views = (
+        rng.normal(2, 3, (count, width)).astype("f4") for width in (37, 256, VIEW_FEATURES)
+    )
+    inputs, results = (np.arange(count)[::2], bev[::2], images, views, bev[:, 0]), []
+    for own, convert in ((heads, torch.from_numpy), (on_arrays(heads), np.asarray)):
+        rows, bev, images, views, vehicle = map(convert, inputs)
+        fused = own.fuser.of_lidar(count, rows, bev) + own.fuser.of_camera(images, views)
+        results.append((fused, own.birth(fused, vehicle), own.correction(paired(fused, fused / 3))))
+    for expected, found in zip(*results, strict=True):
+        assert isinstance(found, np.ndarray)
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)

@@ -12,9 +12,10 @@ from mmmot_ros import Config, MmmotError, Pipeline
 from mmmot_ros.datasets.labelled import labelled_cutouts
 from mmmot_ros.detection.network import DetectorNetworks
 from mmmot_ros.files import SHIPPED
-from mmmot_ros.geometry.boxes import containing_box
+from mmmot_ros.geometry.boxes import containing_box, footprints_overlap
+from mmmot_ros.simulation.parking import make_parking
 from mmmot_ros.training.detector import train as detector
-from mmmot_ros.training.detector.batches import stacked
+from mmmot_ros.training.detector.batches import made_ahead, stacked
 from mmmot_ros.training.detector.checkpoints import Checkpoint
 from mmmot_ros.training.detector.losses import detector_losses
 from mmmot_ros.training.detector.optimiser import Optimiser
@@ -38,6 +39,29 @@ def test_crops_keep_their_boxes_on_their_points_and_can_be_learned(drive):
         totals.append(losses["heat"].item())
         optimiser.minimise(sum(losses.values()))
     assert totals[-1] < totals[0] / 3
+
+
+def test_batches_are_the_same_with_any_count_of_workers():
+    sampler = make_sampler(0, None, [], places=1)
+
+    def draw(rng):
+        return stacked([sampler.draw(rng) for _ in range(3)])
+
+    alone, shared = (list(made_ahead(draw, [5], range(2, 5), workers)) for workers in (0, 2))
+    assert not torch.equal(alone[0].heat, alone[1].heat)
+    for ours, theirs in zip(alone, shared, strict=True):
+        assert all(map(torch.equal, ours, theirs))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_parked_vehicles_do_not_stand_in_each_other_or_in_the_way(seed):
+    place = make_parking(np.random.default_rng(seed))
+    boxes = [actor.box(0) for actor in place.actors if actor.label != "pedestrian"]
+    path = np.array([10, place.ego_pose(0)[1, 3], 1, 24, 1.8, 1.5, 0])
+    assert len(boxes) > 5
+    assert not any(
+        footprints_overlap(*two, 0.3) for two in itertools.combinations([path, *boxes], 2)
+    )
 
 
 def test_an_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch):

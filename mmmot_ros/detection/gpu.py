@@ -10,10 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mmmot_ros.arrays import Array
+from mmmot_ros.arrays import Array, cached
 from mmmot_ros.detection.machine import Machine
 
 _THREADS = 64  # in a block
+_BODY: Any = None
+_CUDA: Any = None
 
 
 def _cuda() -> Any:
@@ -29,17 +31,19 @@ def _atomics() -> dict[str, Any]:
     }
 
 
+def _thread(arguments: tuple[Any, ...]) -> None:
+    _BODY(_CUDA.grid(1), _CUDA.gridsize(1), *arguments)
+
+
 @functools.cache
 def for_cuda(kernel: Any) -> Any:
     """Return a kernel as Numba compiles it for CUDA. It takes its arguments as one tuple."""
     cuda, source = _cuda(), kernel.py_func
     body = cuda.jit(FunctionType(source.__code__, source.__globals__ | _atomics()), device=True)
-
-    def thread(arguments: tuple[Any, ...]) -> None:
-        body(cuda.grid(1), cuda.gridsize(1), *arguments)
-
-    thread.__qualname__ = source.__name__  # for profilers
-    return cuda.jit(thread)
+    # Numba cannot cache a closure over compiled code, so these come as globals.
+    thread = FunctionType(_thread.__code__, globals() | {"_BODY": body, "_CUDA": cuda})
+    thread.__qualname__ = f"{source.__module__}.{source.__name__}"  # names the cache's file
+    return cached(cuda.jit, thread)
 
 
 @functools.cache  # never dropped, since CUDA graphs go on reading them
