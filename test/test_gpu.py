@@ -17,6 +17,7 @@ from mmmot_ros.detection.practice import practice_frames
 from mmmot_ros.detection.search import Search, WholeSearch, open_search, whole_stage
 from mmmot_ros.detection.stages import MAX_PEAKS, detector_stages
 from mmmot_ros.fusion.images import ImageNetwork, image_stage
+from mmmot_ros.fusion.regions import find_regions
 from mmmot_ros.geometry.poses import pose_from
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.graphs import Graphs, Parcel
@@ -176,20 +177,26 @@ def test_the_search_runs_whole_on_a_gpu():
         assert not len(strong) or share_found(strong, ours.proposals, 0.3) > 0.85
 
 
-@needs_gpu
 @pytest.mark.parametrize("device", ["torch", "cuda", "tensorrt"])
-def test_the_gpu_finds_what_the_cpu_finds(device, tmp_path):
-    config = Config(device="cuda")
+def test_each_device_finds_what_the_cpu_finds_in_float32(device, tmp_path):
+    config = Config()
     if device != "torch":
         runtime = pytest.importorskip("onnxruntime")
         if not any(name.lower().startswith(device) for name in runtime.get_available_providers()):
             pytest.skip(f"ONNX Runtime has no {device}")
         mmmot("export", "--out", tmp_path)
         config = Config(device=device, onnx=tmp_path)
-    on_cpu, on_gpu = Pipeline(Config(device="cpu")), Pipeline(config)
+    reference, tested = Pipeline(Config(device="cpu", eager=True)), Pipeline(config)
     for number, frame in enumerate(practice_frames(with_boxes=False) * 3):
         frame = replace(frame, stamp=number / 10, points=frame.points[:: 1 + number % 2])
-        on_cpu.process(frame), on_gpu.process(frame)
-        ours, theirs = on_cpu.detections, on_gpu.detections
-        assert (ours.scores > 0.1).sum() >= 5
-        assert share_found(ours.boxes[ours.scores > 0.1], theirs.boxes, 0.3) > 0.85
+        wanted, found = (own.perception.detect(frame).detections for own in (reference, tested))
+        best = np.argsort(-wanted.scores)[:8]
+        apart = np.linalg.norm(wanted.boxes[best, None, :3] - found.boxes[:, :3], axis=2)
+        assert len(best) == 8 and (apart.min(1) < 0.3).mean() > 0.85
+        assert np.median(np.abs(wanted.scores[best] - found.scores[apart.argmin(1)])) < 0.03
+        regions = find_regions(frame.cameras, wanted, np.eye(4))
+        features = (
+            own.perception.fusion.describer(frame.cameras, regions) for own in (tested, reference)
+        )
+        assert len(regions.rows) >= 8
+        np.testing.assert_allclose(*features, atol=0.1, rtol=0.05)

@@ -10,8 +10,12 @@ from mmmot_ros.datasets.labelled import labelled_drives
 from mmmot_ros.detection.levelling import find_ground
 from mmmot_ros.detection.machine import CPU
 from mmmot_ros.detection.returns import find_returns, sampling
+from mmmot_ros.geometry.boxes import count_points
+from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.simulation.sensors import lidar_directions
+from mmmot_ros.simulation.drive import true_objects
+from mmmot_ros.simulation.parking import make_parking
+from mmmot_ros.simulation.sensors import World, lidar_directions, scan
 
 
 @pytest.mark.parametrize("grade", [-0.12, 0.0, 0.06, 0.12])
@@ -33,6 +37,19 @@ def test_a_garages_ceiling_is_not_taken_for_its_floor(height):
     assert ground.sensor_height == pytest.approx(height, abs=0.03)
     floor = ground.flatten(points[rays[:, 2] < 0].astype(np.float32), 30.0)
     assert np.abs(floor[:, 2]).max() < 0.2
+
+
+@pytest.mark.parametrize(("height", "most"), [(0.3, 0.25), (1.8, 0.1)])
+def test_a_sparse_lidars_stripes_on_parked_cars_are_not_taken_for_ground(height, most):
+    rng, mount, errors = np.random.default_rng(3), planar_pose(0, 0, height, 0), []
+    for place in (make_parking(rng) for _ in range(4)):
+        pose = place.ego_pose(0) @ mount
+        points = scan(rng, World(place), pose, lidar_directions(16, -15, 15, 1800))
+        boxes = true_objects(place, 0, pose).boxes
+        seen = (count_points(points, boxes) >= 5) & (np.hypot(*boxes.T[:2]) < 50)
+        flat = find_ground(points, mount, 51.2).flatten_boxes(boxes[seen])
+        errors += list(np.abs(flat[:, 2] - flat[:, 5] / 2))
+    assert len(errors) > 40 and np.mean(errors) < most
 
 
 @pytest.mark.parametrize("wanted", [1, 30, 333, 1000, 5000])

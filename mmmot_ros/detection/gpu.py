@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,6 +20,7 @@ _CUDA: Any = None
 
 
 def _cuda() -> Any:
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 needs it; NumPy 2.5 dropped it
     return importlib.import_module("numba.cuda")  # slow, and not needed on a CPU
 
 

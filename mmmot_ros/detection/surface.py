@@ -7,7 +7,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.machine import Buffer, Machine, raise_to
-from mmmot_ros.detection.tiles import BARE, EMPTY, TILE, Tiles
+from mmmot_ros.detection.tiles import AFLOAT, BARE, EMPTY, TILE, Tiles
 from mmmot_ros.geometry.poses import transform_point
 
 # The surface follows the lowest points ever more closely: blur in tiles, tolerance in metres, and
@@ -20,16 +20,22 @@ _STEPS = (
     (2.0, 0.22, 0.0),
     (1.5, 0.18, 0.0),
 )
+_SECTORS, _BEYOND = 64, 3  # of bearing; rings of a tile's width between a point and those behind it
+_MIRRORED, _NOISE = -0.2, 0.03  # m: the height of what may be a reflection; of a ray
+_DOUBTFUL = 0.13  # m, the tolerance for points that may be off the ground
 
 
 def fit_surface(machine: Machine, tiles: Tiles, tilt: Buffer) -> Buffer:
     """Return the heights of square tiles in the level frame, to which `tilt` leads."""
     side, count = tiles.side, tiles.side**2
     owners, surface = machine.zeros((count,), "int32"), machine.zeros((side, side), "float32")
-    machine.run(_claim, count, *tiles, tilt, owners)
+    sights = machine.zeros((_SECTORS, side), "float32")
+    machine.run(_claim, count, *tiles, tilt, owners, sights)
+    places = machine.zeros((count, 3), "float32")
+    machine.run(_judge, count, *tiles, tilt, owners, sights, places)
     votes = machine.zeros((2, side, side), "float32")
     for blur, (_, tolerance, slope) in zip(machine.constant(_blurs, side), _STEPS, strict=True):
-        machine.run(_vote, count, *tiles, tilt, owners, surface, tolerance, slope, votes)
+        machine.run(_vote, count, places, surface, tolerance, slope, votes)
         machine.run(_follow, count, blur @ votes @ blur.T, surface)
     return surface
 
@@ -41,20 +47,15 @@ def _blurs(side: int) -> Array:
 
 
 @compiled
-def _claim(
-    first: int, step: int, side: int, lowest: Array, kinds: Array, tilt: Array, owners: Array
-) -> None:
-    """Give each level tile one of the points that fall in it, numbered from 1."""
-    for tile in range(first, len(kinds), step):
-        if kinds[tile] != EMPTY:
-            x, y, _ = transform_point(tilt, lowest[tile, 0], lowest[tile, 1], lowest[tile, 2])
-            column = int(min(max(x / TILE + side / 2, 0.0), side - 1.0))
-            row = int(min(max(y / TILE + side / 2, 0.0), side - 1.0))
-            raise_to(owners, row * side + column, tile + 1)
+def _polar(x: float, y: float) -> tuple[int, int, float]:
+    """Return a place's sector, ring and distance."""
+    distance = math.sqrt(x * x + y * y) + 1e-3
+    sector = int((math.atan2(y, x) / (2 * math.pi) + 1) * _SECTORS) % _SECTORS
+    return sector, int(distance / TILE), distance
 
 
 @compiled
-def _vote(
+def _claim(
     first: int,
     step: int,
     side: int,
@@ -62,21 +63,75 @@ def _vote(
     kinds: Array,
     tilt: Array,
     owners: Array,
-    surface: Array,
-    tolerance: float,
-    slope: float,
-    votes: Array,
+    sights: Array,
 ) -> None:
+    """Give each level tile one of the points that fall in it, numbered from 1.
+
+    Each sector and ring notes how steeply its lowest ray falls, plus 1.
+    """
+    for tile in range(first, len(kinds), step):
+        if kinds[tile] != EMPTY:
+            x, y, z = transform_point(tilt, lowest[tile, 0], lowest[tile, 1], lowest[tile, 2])
+            column = int(min(max(x / TILE + side / 2, 0.0), side - 1.0))
+            row = int(min(max(y / TILE + side / 2, 0.0), side - 1.0))
+            raise_to(owners, row * side + column, tile + 1)
+            if z > _MIRRORED:
+                sector, ring, distance = _polar(x, y)
+                raise_to(sights, (sector, ring), 1 + (tilt[2, 3] - z) / distance)
+
+
+@compiled
+def _judge(
+    first: int,
+    step: int,
+    side: int,
+    lowest: Array,
+    kinds: Array,
+    tilt: Array,
+    owners: Array,
+    sights: Array,
+    places: Array,
+) -> None:
+    """Note each level tile's height, distance and kind.
+
+    The ground would have stopped a ray that passed beneath it, so a point above one is afloat.
+    """
     for place in range(first, len(owners), step):
         tile = owners[place] - 1
         if tile < 0:
             continue
         x, y, z = transform_point(tilt, lowest[tile, 0], lowest[tile, 1], lowest[tile, 2])
-        row, column, distance = place // side, place % side, math.sqrt(x * x + y * y)
+        (sector, ring, distance), steepest = _polar(x, y), 0.0
+        for near in range(sector - 1, sector + 2):
+            for behind in range(ring + _BEYOND, side):
+                steepest = max(steepest, sights[near % _SECTORS, behind])
+        passed = steepest > 0 and tilt[2, 3] - (steepest - 1) * distance < z + _NOISE
+        places[place, 0], places[place, 1] = z, distance
+        places[place, 2] = AFLOAT if passed else kinds[tile]
+
+
+@compiled
+def _vote(
+    first: int,
+    step: int,
+    places: Array,
+    surface: Array,
+    tolerance: float,
+    slope: float,
+    votes: Array,
+) -> None:
+    for place in range(first, len(places), step):
+        z, distance, kind = places[place]
+        if kind == EMPTY:
+            continue
+        row, column = place // len(surface), place % len(surface)
         residual = z - surface[row, column]
         # The ground strays further from the plane far away.
-        scale = tolerance * (1 + distance / 80) + slope * distance * (kinds[tile] == BARE)
-        weight = math.exp(-min((residual / (scale * (0.7 if residual > 0 else 1.6))) ** 2, 30.0))
+        scale = tolerance * (1 + distance / 80) + slope * distance * (kind == BARE)
+        error = abs(residual) / (scale * (0.7 if residual > 0 else 1.6))
+        if kind == AFLOAT:
+            error = max(error, min(residual, z) / _DOUBTFUL)
+        weight = math.exp(-min(error**2, 30.0))
         votes[0, row, column], votes[1, row, column] = weight * residual, weight
 
 

@@ -8,8 +8,9 @@ from mmmot_ros.detection.returns import Returns, sampling
 from mmmot_ros.geometry.poses import turn_point
 
 TILE = 2.0  # m
-#: What a tile holds: no point, or points with or without something standing on the lowest.
-EMPTY, COVERED, BARE = 0, 1, 2
+#: What a tile holds: no point, points with or without something standing on the lowest, or points
+#: of which even the lowest may be off the ground, as when a sparse LiDAR draws stripes on a car.
+EMPTY, COVERED, BARE, AFLOAT = range(4)
 _ENOUGH_POINTS, _SAMPLE_BITS = 100_000, 19  # the bits that number up to three times as many
 _TICKS = 10_000  # of depth in a metre
 _LAYER, _LAYERS = 1500, 32  # ticks; how many are counted above a tile's lowest point
@@ -106,6 +107,8 @@ def _choose_layers(
             low += layers[tile, layer, 0] * (layer < chosen + _BARE_LAYERS)
             high += layers[tile, layer, 0] * (layer >= chosen + _BARE_LAYERS)
         kinds[tile] = BARE if low >= _BARE_POINTS and not high else COVERED
+        if high and low == layers[tile, chosen, 0]:
+            kinds[tile] = AFLOAT
         n = rows[(layers[tile, chosen, 1] & ((1 << _SAMPLE_BITS) - 1)) * apart]
         point = turn_point(mount, points[n, 0], points[n, 1], points[n, 2])
         lowest[tile, 0], lowest[tile, 1], lowest[tile, 2] = point

@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-FUSED = True
-
 
 class Convolution(nn.Sequential):
     """A padded convolution followed by batch normalisation."""
@@ -17,7 +15,7 @@ class Convolution(nn.Sequential):
     def rectified(self, x: Tensor, added: Tensor | None = None) -> Tensor:
         """Return the ReLU of the result and what is `added`. cuDNN does all that in one kernel."""
         layer, norm = self
-        if not (FUSED and x.is_cuda and x.dtype == torch.float16 and isinstance(norm, nn.Identity)):
+        if not (x.is_cuda and x.dtype == torch.float16 and isinstance(norm, nn.Identity)):
             return (self(x) if added is None else self(x).add_(added)).relu_()
         assert isinstance(layer, nn.Conv2d)
         rest = layer.bias, layer.stride, (layer.kernel_size[0] // 2,) * 2, (1, 1), 1

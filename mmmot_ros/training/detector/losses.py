@@ -1,6 +1,8 @@
 """What the detector's two stages are asked to predict on a batch of crops."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
@@ -27,6 +29,7 @@ from mmmot_ros.training.detector.batches import GROUP, Batch
 from mmmot_ros.training.detector.crops import SIDE
 
 _PEAKS = 18  # the strongest of each crop go on to the second stage, which mines hard negatives
+_THREADS = 4  # that pick the points around proposals, for which a GPU waits
 _NEAR = np.array([2.0, 0.8, 1.0])  # m by group: a box this near an object should move onto it
 
 
@@ -131,8 +134,10 @@ def _nearest_objects(
 def _views(batch: Batch, crops: Array, proposals: Array) -> BoxViews:
     """Look at proposals, which are sorted by their crops."""
     shares = np.split(proposals, np.searchsorted(crops, range(1, len(batch.corners))))
-    views = (
-        view_boxes(CPU, Cells((x, y, SIDE), None, None, batch.points, starts), own)
-        for (x, y), starts, own in zip(batch.corners, batch.starts, shares, strict=True)
+    scenes = (
+        Cells((x, y, SIDE), None, None, batch.points, starts)
+        for (x, y), starts in zip(batch.corners, batch.starts, strict=True)
     )
-    return BoxViews(*map(np.concatenate, zip(*views, strict=True)))
+    with ThreadPoolExecutor(min(torch.get_num_threads(), _THREADS)) as pool:
+        views = pool.map(partial(view_boxes, CPU), scenes, shares)
+        return BoxViews(*map(np.concatenate, zip(*views, strict=True)))
