@@ -7,17 +7,20 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from scipy.ndimage import map_coordinates
 from scipy.special import logit
 from support.commands import mmmot
 from support.scenes import assert_same
 
 from mmmot_ros import Config, Detections, Frame, Pipeline
 from mmmot_ros.datasets.opening import open_dataset
+from mmmot_ros.errors import InputError
 from mmmot_ros.files import SHIPPED
+from mmmot_ros.fusion.crops import roi_align
 from mmmot_ros.fusion.model import FusionModel
 from mmmot_ros.fusion.motion import guess_velocities
 from mmmot_ros.fusion.network import FusionHeads, Sizes, paired
-from mmmot_ros.fusion.regions import COVER, DIRECTIONS, VIEW_FEATURES, find_regions, roi_align
+from mmmot_ros.fusion.regions import COVER, DIRECTIONS, VIEW_FEATURES, find_regions
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import planar_pose
 from mmmot_ros.messages.problems import Problems
@@ -103,9 +106,23 @@ def test_the_feature_distance_is_smaller_for_the_same_object(pipeline, drive):
 
 
 def test_roi_align_averages_bilinear_samples():
-    ramp = np.tile(np.arange(200, dtype=np.float32), (50, 1))
-    crop = roi_align(ramp, np.array([10.25, 5, 50.25, 25]), (4, 4))
-    np.testing.assert_allclose(crop, np.tile([15.25, 25.25, 35.25, 45.25], (4, 1)), atol=0.05)
+    rng = np.random.default_rng(0)
+    image = rng.integers(0, 256, (50, 400, 3), np.uint8)[:, ::2]
+    rectangles = rng.uniform((-30, -10, -30, -10), (230, 60, 230, 60), (40, 4))
+    for crop, (left, top, right, bottom) in zip(
+        roi_align(image, rectangles, (5, 3)), rectangles, strict=True
+    ):
+        rows, columns = np.linspace(top, bottom, 13)[1::2], np.linspace(left, right, 21)[1::2]
+        places = np.meshgrid(rows, columns, range(3), indexing="ij")
+        samples = map_coordinates(image.astype(float), places, order=1, mode="nearest")
+        np.testing.assert_allclose(crop, samples.reshape(3, 2, 5, 2, 3).mean((1, 3)), atol=1.6)
+
+
+@pytest.mark.parametrize("image", [np.eye(250, 800, dtype="u1"), np.ones((250, 800, 3))])
+def test_an_image_of_another_type_is_refused_by_name(pipeline, drive, image):
+    frame = drive[0][0]
+    with pytest.raises(InputError, match=r"an image must be .* uint8, not \(250, 800"):
+        pipeline.process(replace(frame, cameras=(replace(frame.cameras[0], image=image),)))
 
 
 def test_each_box_goes_to_the_camera_that_shows_it(drive):

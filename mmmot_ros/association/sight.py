@@ -7,7 +7,8 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.frame import Frame
-from mmmot_ros.fusion.regions import best_views, roi_align
+from mmmot_ros.fusion.crops import camera_crops
+from mmmot_ros.fusion.regions import best_views
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert, transform_points
 from mmmot_ros.objects import Detections, ImageDetections
@@ -60,10 +61,7 @@ class Sight:
 
     def crops(self, places: Places, rectangles: Array, size: tuple[int, int]) -> Array:
         """Return BGR crops of a width and height, from the cameras of some places."""
-        crops = np.empty((len(rectangles), size[1], size[0], 3), np.uint8)
-        for crop, camera, rectangle in zip(crops, places.cameras, rectangles, strict=True):
-            crop[:] = roi_align(np.asarray(self._cameras[camera].image), rectangle, size)
-        return crops
+        return camera_crops(self._cameras, places.cameras, rectangles, size)
 
     def followed(self, boxes: Array, places: Places, rectangles: Array) -> Array:
         """Return boxes moved to other rectangles. A 3D box moves sideways and keeps its depth."""

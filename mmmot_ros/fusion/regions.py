@@ -1,14 +1,14 @@
 """Find each box in the camera that shows it best, and cut it out."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.frame import Camera
+from mmmot_ros.fusion.crops import camera_crops
 from mmmot_ros.geometry.projection import project_boxes
 from mmmot_ros.geometry.rectangles import covered_share
 from mmmot_ros.objects import Detections
@@ -85,12 +85,23 @@ def find_regions(
         rectangles, shares, boxes, scores, rows, own, ahead.reshape(-1, 3) @ mount[:2, :3].T
     )
     chosen = widened(rectangles[own, rows])
-    crops, images = np.empty((len(rows), CROP, CROP, 3), np.uint8), [c.image for c in cameras]
-    for crop, n, rectangle in zip(crops, own.tolist(), chosen.tolist(), strict=True):
-        crop[:] = roi_align(np.asarray(images[n]), rectangle, (CROP, CROP))
-    regions = Regions(rows, own, chosen, crops, views)
-    clear = [max(cv2.meanStdDev(crop)[1].flat) >= _MIN_CONTRAST for crop in crops]
-    return regions if all(clear) else Regions(*(part[clear] for part in regions))
+    crops = camera_crops(cameras, own, chosen, (CROP, CROP))
+    regions, clear = Regions(rows, own, chosen, crops, views), _have_contrast(crops)
+    return regions if clear.all() else Regions(*(part[clear] for part in regions))
+
+
+@compiled
+def _have_contrast(crops: Array) -> Array:
+    """Say for each crop whether any colour's standard deviation is large enough."""
+    clear, pixels = np.zeros(len(crops), np.bool_), crops.reshape(len(crops), CROP * CROP, 3)
+    for n in range(len(crops)):
+        for colour in range(3):
+            total = squares = 0
+            for i in range(0 if clear[n] else CROP * CROP):
+                value = int(pixels[n, i, colour])
+                total, squares = total + value, squares + value * value
+            clear[n] |= squares / CROP**2 - (total / CROP**2) ** 2 >= _MIN_CONTRAST**2
+    return clear
 
 
 @compiled
@@ -151,17 +162,3 @@ def widened(rectangles: Array, margin: float = _MARGIN) -> Array:
     """Return rectangles with a share of their size added on each side."""
     added = margin * (rectangles[..., 2:] - rectangles[..., :2])
     return rectangles + np.concatenate([-added, added], axis=-1)
-
-
-def roi_align(image: Array, rectangle: Iterable[float], size: tuple[int, int]) -> Array:
-    """Return a rectangle at a width and height, each pixel the mean of four bilinear samples."""
-    (left, top, right, bottom), (width, height) = rectangle, size
-    dx, dy = (right - left) / (2 * width), (bottom - top) / (2 * height)
-    samples = cv2.warpAffine(
-        image,
-        np.array([[dx, 0, left + dx / 2], [0, dy, top + dy / 2]]),
-        (2 * width, 2 * height),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    return cv2.resize(samples, size)

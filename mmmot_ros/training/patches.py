@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.fusion.regions import roi_align, widened
+from mmmot_ros.fusion.crops import roi_align
+from mmmot_ros.fusion.regions import widened
 from mmmot_ros.geometry.rectangles import rectangle_areas, rectangle_overlaps
 from mmmot_ros.training.pictures import Picture
 
@@ -73,9 +74,8 @@ class Patches:
 
     def _add(self, picture: Picture, drive: int, tries: int) -> None:
         def keep(rectangle: Array) -> int:
-            self._patches.append(
-                roi_align(picture.image, widened(rectangle, self._context), self._size)
-            )
+            around = widened(rectangle[None], self._context)
+            self._patches.extend(roi_align(picture.image, around, self._size))
             return len(self._patches) - 1
 
         large = (picture.rectangles[:, 2:] - picture.rectangles[:, :2]).min(1) >= 8
@@ -131,7 +131,7 @@ class Patches:
         half = middle / (1 + 2 * self._context)
         centre = middle + 2 * half * shift
         rectangle = widened(np.hstack([centre - half * scale, centre + half * scale]))
-        crop = roi_align(self._patches[patch], rectangle, size)
+        crop = roi_align(self._patches[patch], rectangle[None], size)[0]
         if self._rng.random() < 0.3:  # as if from further away
             factor = self._rng.uniform(0.3, 0.75)
             small = cv2.resize(crop, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
