@@ -31,7 +31,7 @@ class Port(NamedTuple):
         target[: len(array)] = array
         if rest := target[len(array) :].size:
             padding = target.reshape(-1)[-rest:]
-            padding[:] = 0 if self.blank else np.resize(array, rest)
+            padding[:] = 0 if self.blank else np.resize(array.reshape(-1)[:rest], rest)
         return target
 
     def padded(self, array: Array, doubling: bool) -> Array:
