@@ -1,12 +1,11 @@
 """The networks as ONNX files."""
 
-import shutil
-
 import numpy as np
 import pytest
 from support.commands import mmmot, refusal
 
 from mmmot_ros import Config, MmmotError, Pipeline
+from mmmot_ros.detection.stages import grid_side
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.fusion.model import FusionModel
 from mmmot_ros.networks.weights import read_weights
@@ -29,14 +28,22 @@ def test_onnx_runtime_gives_torchs_tracks(exported, drive):
         np.testing.assert_allclose(ours.scores, theirs.scores, atol=2e-3)
 
 
-def test_an_export_of_an_earlier_release_runs_with_that_releases_heads(exported, drive, tmp_path):
-    onnx, digest = pytest.importorskip("onnx"), "d73d2687a58f646a"
-    folder = shutil.copytree(exported, tmp_path / "old")
-    images = onnx.load(folder / "images.onnx")
-    onnx.helper.set_model_props(images, {"format_version": "1", "digest": digest})
-    onnx.save(images, folder / "images.onnx")
-    config = Config(device="cpu", onnx=folder)
+@pytest.mark.parametrize("digest", ["d73d2687a58f646a", "3ca73c513fd451b3"])
+def test_an_export_of_an_earlier_release_runs_with_that_releases_heads(
+    exported, drive, tmp_path, digest, caplog
+):
+    onnx, detector = pytest.importorskip("onnx"), "6d5df65b5b57ddb6"
+    for name, own in (
+        ("propose", f"{detector} {grid_side(Config())}"),
+        ("refine", detector),
+        ("images", digest),
+    ):
+        model = onnx.load(exported / f"{name}.onnx")
+        onnx.helper.set_model_props(model, {"format_version": "1", "digest": own})
+        onnx.save(model, tmp_path / f"{name}.onnx")
+    config = Config(device="cpu", onnx=tmp_path)
     assert len(Pipeline(config).process(drive[0][0])) > 10
+    assert "images alone" not in caplog.text
     stored = read_weights("heads", SHIPPED / f"heads_{digest}.safetensors").tensors
     for name, tensor in FusionModel.of(config).heads.state_dict().items():
         np.testing.assert_array_equal(tensor, stored[name].float())

@@ -84,6 +84,7 @@ def test_the_static_search_finds_what_the_cpus_finds(launches):
 
 def test_every_kernel_compiles_for_a_gpu(launches, monkeypatch):
     pytest.importorskip("numba_cuda")
+    monkeypatch.delattr(np, "row_stack", raising=False)  # as in NumPy 2.5
     from numba import cuda
 
     orin, points = SimpleNamespace(compute_capability=(8, 7)), clouds()[0]

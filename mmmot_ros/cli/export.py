@@ -14,7 +14,7 @@ from mmmot_ros.networks.onnx import export_stage
 
 def run(options: argparse.Namespace) -> None:
     """Write the detector's networks and the image network as ONNX files."""
-    config = config_from(options)
+    config = config_from(options).updated({"onnx": ""})
     if config.detector != "builtin":
         raise ConfigError(f"only the builtin detector can be exported, not {config.detector}")
     fusion = FusionModel.load(config.fusion_model)

@@ -18,6 +18,7 @@ from mmmot_ros.detection.network import (
     load_detector,
 )
 from mmmot_ros.detection.views import BOX_FEATURES, BOX_POINTS, POINT_FEATURES
+from mmmot_ros.networks.onnx import exported_digest
 from mmmot_ros.networks.stages import Port, Stage
 from mmmot_ros.networks.weights import earlier_model, read_weights
 
@@ -46,10 +47,14 @@ def grid_side(config: Config) -> int:
 
 
 def _model_of(config: Config) -> str | Path:
-    """A user's fusion model needs its own detector, which may be an earlier release's."""
-    if config.detector_model or not config.fusion_model:
+    """An export or a user's fusion model needs its own detector, perhaps an earlier release's."""
+    if config.detector_model or not (config.onnx or config.fusion_model):
         return config.detector_model
-    digest = read_weights("fusion", config.fusion_model).notes.get("detector")
+    digest = (
+        exported_digest(Path(config.onnx), "refine")
+        if config.onnx
+        else read_weights("fusion", config.fusion_model).notes.get("detector")
+    )
     return earlier_model("detector", digest) or ""
 
 

@@ -78,9 +78,9 @@ class FusionModel:
         if config.onnx and not config.fusion_model:
             digest = exported_digest(Path(config.onnx), "images")
             if file := earlier_model("heads", digest):
-                heads = read_weights("heads", file).tensors
-                fill_strictly(model.heads, heads, f"{file} does not fit the fusion")
-                model.digest = digest
+                heads = read_weights("heads", file)
+                fill_strictly(model.heads, heads.tensors, f"{file} does not fit the fusion")
+                model.digest, model.detector = digest, heads.notes["detector"]
         return model
 
 
