@@ -31,7 +31,7 @@ class Regions(NamedTuple):
     rows: Array  # of the detections
     cameras: Array  # indices
     rectangles: Array  # with their margins
-    crops: Array  # (N, CROP, CROP, 3) BGR
+    crops: Array  # (N, CROP, CROP, 3) BGR, upright
     #: The camera's identity, and how hidden, how cut off and how large the box is.
     views: Array
 
@@ -80,12 +80,14 @@ def find_regions(
     boxes, scores = detections.boxes, detections.scores
     rectangles, shares, best = best_views(cameras, boxes, velocities)
     rows = _asked(best, scores, len(cameras), float(least), most)
-    own, ahead = best[rows], np.array([camera.extrinsic[2, :3] for camera in cameras], float)
-    views = _views(
-        rectangles, shares, boxes, scores, rows, own, ahead.reshape(-1, 3) @ mount[:2, :3].T
-    )
+    own, axes = best[rows], np.array([camera.extrinsic[:3, :3] for camera in cameras], float)
+    axes = axes.reshape(-1, 3, 3) @ mount[:3, :3].T  # each camera's, in the vehicle's frame
+    turns = np.rint(np.arctan2(axes[:, 0, 2], -axes[:, 1, 2]) / (np.pi / 2)).astype(np.int64)
+    views = _views(rectangles, shares, boxes, scores, rows, own, axes, turns)
     chosen = widened(rectangles[own, rows])
     crops = camera_crops(cameras, own, chosen, (CROP, CROP))
+    for n in np.flatnonzero(turns[own]):  # of a camera that hangs sideways or upside down
+        crops[n] = np.rot90(crops[n], turns[own[n]])
     regions, clear = Regions(rows, own, chosen, crops, views), _have_contrast(crops)
     return regions if clear.all() else Regions(*(part[clear] for part in regions))
 
@@ -128,7 +130,8 @@ def _views(
     scores: Array,
     rows: Array,
     own: Array,
-    ahead: Array,
+    axes: Array,
+    turns: Array,
 ) -> Array:
     views, ranges = (
         np.zeros((len(rows), VIEW_FEATURES), np.float32),
@@ -136,12 +139,12 @@ def _views(
     )
     for k in range(len(rows)):
         n, row = own[k], rows[k]
-        views[
-            k, round(math.atan2(ahead[n, 1], ahead[n, 0]) * DIRECTIONS / (2 * np.pi)) % DIRECTIONS
-        ] = 1
+        bearing = math.atan2(axes[n, 2, 1], axes[n, 2, 0])
+        views[k, round(bearing * DIRECTIONS / (2 * np.pi)) % DIRECTIONS] = 1
         views[k, COVER] = covers(rectangles[n], ranges, scores, rows[k : k + 1])[0]
         views[k, COVER + 1] = 1 - shares[n, row]
-        height = rectangles[n, row, 3] - rectangles[n, row, 1]
+        upright = 1 - turns[n] % 2
+        height = rectangles[n, row, upright + 2] - rectangles[n, row, upright]
         views[k, COVER + 2] = math.log(min(height / CROP, 2.0))
     return views
 
