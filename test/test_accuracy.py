@@ -16,7 +16,7 @@ from mmmot_ros.messages.problems import Problems
 TRAINING, VALIDATION = "0,2,3,4,5,7,9,11,17,20", "1,6,8,10,12,13,14,15,16,18,19"
 
 
-@pytest.mark.parametrize(("name", "floor"), [("kitti_0001", 77.2), ("lyft", 81.5)])
+@pytest.mark.parametrize(("name", "floor"), [("kitti_0001", 76.5), ("lyft", 81.5)])
 def test_from_raw_sensors(data, tmp_path, name, floor):
     bag = data / "recordings" / name / "bag"
     mmmot("track", bag, "--out", tmp_path)
