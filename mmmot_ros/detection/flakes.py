@@ -12,7 +12,7 @@ from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.levelling import Ground
 from mmmot_ros.detection.machine import Buffer, Machine, add_to
 from mmmot_ros.detection.returns import Returns, sampling
-from mmmot_ros.geometry.poses import transform_point
+from mmmot_ros.geometry.poses import sector_of, transform_point
 
 _SECTORS, _SAMPLES = 16, 1024
 _HEIGHT = 0.64  # rad, a usual vertical field of view
@@ -31,11 +31,6 @@ def ray_counts(machine: Machine, returns: Returns, ground: Ground) -> Buffer:
 
 
 @compiled
-def _sector(x: float, y: float) -> int:
-    return int((math.atan2(y, x) / (2 * math.pi) + 1) * _SECTORS) % _SECTORS
-
-
-@compiled
 def _count_rays(
     first: int, step: int, points: Array, rows: Array, total: Array, pose: Array, counts: Array
 ) -> None:
@@ -43,7 +38,7 @@ def _count_rays(
     for k in range(first, count, step):
         n = rows[k * apart]
         x, y, _ = transform_point(pose, points[n, 0], points[n, 1], points[n, 2])
-        add_to(counts, _sector(x, y), apart)
+        add_to(counts, sector_of(x, y, _SECTORS), apart)
 
 
 @compiled
@@ -52,6 +47,6 @@ def are_flakes(count: int, x: float, y: float, rays: Array) -> bool:
     if not 0 < count <= _MOST:
         return False
     # A dense LiDAR's edge may share a sector with the view of a sparse one.
-    own = _sector(x, y)
+    own = sector_of(x, y, _SECTORS)
     fewest = min(rays[own - 1], rays[own], rays[(own + 1) % _SECTORS])
     return count * (x * x + y * y) <= fewest * (_AREA * _SECTORS / (2 * math.pi * _HEIGHT))

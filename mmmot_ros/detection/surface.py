@@ -8,7 +8,7 @@ import numpy as np
 from mmmot_ros.arrays import Array, compiled
 from mmmot_ros.detection.machine import Buffer, Machine, raise_to
 from mmmot_ros.detection.tiles import AFLOAT, BARE, EMPTY, TILE, Tiles
-from mmmot_ros.geometry.poses import transform_point
+from mmmot_ros.geometry.poses import sector_of, transform_point
 
 # The surface follows the lowest points ever more closely: blur in tiles, tolerance in metres, and
 # the further slope by which bare tiles may stray from it, since a road may rise or fall.
@@ -50,8 +50,7 @@ def _blurs(side: int) -> Array:
 def _polar(x: float, y: float) -> tuple[int, int, float]:
     """Return a place's sector, ring and distance."""
     distance = math.sqrt(x * x + y * y) + 1e-3
-    sector = int((math.atan2(y, x) / (2 * math.pi) + 1) * _SECTORS) % _SECTORS
-    return sector, int(distance / TILE), distance
+    return sector_of(x, y, _SECTORS), int(distance / TILE), distance
 
 
 @compiled

@@ -99,10 +99,12 @@ def _have_contrast(crops: Array) -> Array:
     for n in range(len(crops)):
         for colour in range(3):
             total = squares = 0
-            for i in range(0 if clear[n] else CROP * CROP):
+            for i in range(CROP * CROP):
                 value = int(pixels[n, i, colour])
                 total, squares = total + value, squares + value * value
-            clear[n] |= squares / CROP**2 - (total / CROP**2) ** 2 >= _MIN_CONTRAST**2
+            if squares / CROP**2 - (total / CROP**2) ** 2 >= _MIN_CONTRAST**2:
+                clear[n] = True
+                break
     return clear
 
 

@@ -113,6 +113,12 @@ def transform_point(pose: Array, x: float, y: float, z: float) -> tuple[float, f
     return x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
 
 
+@compiled
+def sector_of(x: float, y: float, sectors: int) -> int:
+    """Return which of so many equal sectors of bearing a place lies in, in compiled code."""
+    return int((math.atan2(y, x) / (2 * math.pi) + 1) * sectors) % sectors
+
+
 def slerp(start: Array, end: Array, fraction: float) -> Array:
     """Turn from one unit quaternion towards another. Fractions outside 0..1 extrapolate."""
     cosine = float(start @ end)
