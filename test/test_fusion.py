@@ -125,27 +125,6 @@ def test_an_image_of_another_type_is_refused_by_name(pipeline, drive, image):
         pipeline.process(replace(frame, cameras=(replace(frame.cameras[0], image=image),)))
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_a_camera_that_hangs_sideways_or_upside_down_sees_the_same(drive, turns):
-    frame, truth = drive[0]
-    (upright,) = (camera,) = frame.cameras
-    for _ in range(turns):
-        (fx, _, cx), (_, fy, cy), _ = camera.calibration.matrix
-        height, width, _ = camera.image.shape
-        matrix = np.array([[fy, 0, cy], [0, fx, width - 1 - cx], [0, 0, 1]])
-        camera = replace(
-            camera,
-            calibration=replace(camera.calibration, matrix=matrix, width=height, height=width),
-            extrinsic=planar_pose(0, 0, 0, -np.pi / 2) @ camera.extrinsic,
-            image=np.rot90(camera.image),
-        )
-    found = Detections(truth.boxes, [0.9] * len(truth.ids), truth.labels)
-    ours, wanted = (find_regions([own], found, frame.mount) for own in (camera, upright))
-    assert len(wanted.rows) > 5 and ours.rows.tolist() == wanted.rows.tolist()
-    np.testing.assert_allclose(ours.crops.astype(int), wanted.crops, atol=2)
-    np.testing.assert_allclose(ours.views, wanted.views, atol=1e-4)
-
-
 def test_each_box_goes_to_the_camera_that_shows_it(drive):
     frame = drive[0][0]
     front = replace(

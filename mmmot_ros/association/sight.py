@@ -11,6 +11,7 @@ from mmmot_ros.fusion.crops import camera_crops
 from mmmot_ros.fusion.regions import best_views
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import invert, transform_points
+from mmmot_ros.geometry.upright import upright
 from mmmot_ros.objects import Detections, ImageDetections
 from mmmot_ros.tracking.images.states import track_rectangles
 from mmmot_ros.tracking.records import VX, VY, YAW
@@ -37,7 +38,7 @@ class Sight:
     def __init__(self, frame: Frame) -> None:
         self.frame, self.in_image = frame, frame.in_image
         self._cameras = [
-            camera
+            camera if self.in_image else upright(camera, frame.mount)
             for camera in frame.cameras
             if camera.image is not None and (camera.detections is not None or not self.in_image)
         ]

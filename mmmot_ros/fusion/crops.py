@@ -28,14 +28,23 @@ def roi_align(image: Any, rectangles: Array, size: tuple[int, int]) -> Array:
 
     The image's edges go on for ever, and a rectangle whose sides are swapped is mirrored.
     """
-    image = np.ascontiguousarray(image)
+    image, rectangles = np.asarray(image), np.array(rectangles, float, order="C")
     if image.shape[2:] != (3,) or image.dtype != np.uint8 or not image.size:
         raise InputError(
             f"an image must be (height, width, 3) uint8, not {image.shape} {image.dtype}"
         )
-    rows = image.reshape(len(image), -1)
+    # A turned view is read in the order of its memory, since copying it is slow.
+    if abs(image.strides[0]) < abs(image.strides[1]):
+        return roi_align(image.swapaxes(0, 1), rectangles[:, [1, 0, 3, 2]], size[::-1]).swapaxes(
+            1, 2
+        )
+    for axis in (0, 1):
+        if image.strides[axis] < 0:
+            image = np.flip(image, axis)
+            rectangles[:, 1 - axis :: 2] = image.shape[axis] - 1 - rectangles[:, 1 - axis :: 2]
+    rows = np.ascontiguousarray(image).reshape(len(image), -1)
     rows.flags.writeable = False  # so that messages' images need no code of their own
-    return _crops(rows, np.array(rectangles, float, order="C"), *size)
+    return _crops(rows, rectangles, *size)
 
 
 @compiled

@@ -15,6 +15,7 @@ from mmmot_ros.fusion.images import Describer
 from mmmot_ros.fusion.model import FusionModel
 from mmmot_ros.fusion.regions import COVER, Regions, find_regions
 from mmmot_ros.fusion.trust import Trust
+from mmmot_ros.geometry.upright import upright
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.perceptrons import on_arrays
 from mmmot_ros.objects import VEHICLES, Detections, our_label
@@ -51,7 +52,8 @@ class Fusion:
         detections, fuser = found.detections, self._heads.fuser
         vehicle, known = np.array([_traits(str(own)) for own in detections.labels]).reshape(-1, 2).T
 
-        cameras = [camera for camera in frame.cameras if self.trust.is_live(camera, frame.stamp)]
+        live = [camera for camera in frame.cameras if self.trust.is_live(camera, frame.stamp)]
+        cameras = [upright(camera, frame.mount) for camera in live]
         regions = find_regions(
             cameras,
             detections,

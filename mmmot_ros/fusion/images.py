@@ -102,7 +102,7 @@ class Describer:
         if self._whole:
             for n in np.unique(regions.cameras):
                 own = regions.cameras == n
-                image = np.array(cameras[n].image)[None]
+                image = np.array(cameras[n].image, order="C")[None]
                 (described,) = self._run(image, regions.rectangles[own].astype(np.float32))
                 features[own] = described[: own.sum()]
         elif len(features):

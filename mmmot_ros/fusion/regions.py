@@ -31,7 +31,7 @@ class Regions(NamedTuple):
     rows: Array  # of the detections
     cameras: Array  # indices
     rectangles: Array  # with their margins
-    crops: Array  # (N, CROP, CROP, 3) BGR, upright
+    crops: Array  # (N, CROP, CROP, 3) BGR
     #: The camera's identity, and how hidden, how cut off and how large the box is.
     views: Array
 
@@ -73,7 +73,7 @@ def find_regions(
     least: float = 0.0,
     most: int = MAX_REGIONS,
 ) -> Regions:
-    """Return at `most` so many regions, of detections that score at `least` so much.
+    """Return at `most` so many regions in upright cameras, of boxes that score at `least` so much.
 
     Each camera's surest boxes come first, since they test it, and then the most doubtful.
     """
@@ -82,12 +82,9 @@ def find_regions(
     rows = _asked(best, scores, len(cameras), float(least), most)
     own, axes = best[rows], np.array([camera.extrinsic[:3, :3] for camera in cameras], float)
     axes = axes.reshape(-1, 3, 3) @ mount[:3, :3].T  # each camera's, in the vehicle's frame
-    turns = np.rint(np.arctan2(axes[:, 0, 2], -axes[:, 1, 2]) / (np.pi / 2)).astype(np.int64)
-    views = _views(rectangles, shares, boxes, scores, rows, own, axes, turns)
+    views = _views(rectangles, shares, boxes, scores, rows, own, axes)
     chosen = widened(rectangles[own, rows])
     crops = camera_crops(cameras, own, chosen, (CROP, CROP))
-    for n in np.flatnonzero(turns[own]):  # of a camera that hangs sideways or upside down
-        crops[n] = np.rot90(crops[n], turns[own[n]])
     regions, clear = Regions(rows, own, chosen, crops, views), _have_contrast(crops)
     return regions if clear.all() else Regions(*(part[clear] for part in regions))
 
@@ -133,7 +130,6 @@ def _views(
     rows: Array,
     own: Array,
     axes: Array,
-    turns: Array,
 ) -> Array:
     views, ranges = (
         np.zeros((len(rows), VIEW_FEATURES), np.float32),
@@ -145,8 +141,7 @@ def _views(
         views[k, round(bearing * DIRECTIONS / (2 * np.pi)) % DIRECTIONS] = 1
         views[k, COVER] = covers(rectangles[n], ranges, scores, rows[k : k + 1])[0]
         views[k, COVER + 1] = 1 - shares[n, row]
-        upright = 1 - turns[n] % 2
-        height = rectangles[n, row, upright + 2] - rectangles[n, row, upright]
+        height = rectangles[n, row, 3] - rectangles[n, row, 1]
         views[k, COVER + 2] = math.log(min(height / CROP, 2.0))
     return views
 

@@ -7,6 +7,7 @@ from mmmot_ros.frame import Camera
 from mmmot_ros.geometry.boxes import BOX_EDGES, box_corners
 from mmmot_ros.geometry.lenses import Optics, optics_of, pixel_of
 from mmmot_ros.geometry.poses import transform_points
+from mmmot_ros.geometry.upright import quarter_turns
 
 _NEAR = 0.1  # m, nothing closer to the lens is seen
 _TIGHTNESS, _BUILD = 0.95, 0.39  # measured on KITTI's training sequences
@@ -45,7 +46,8 @@ def project_objects(camera: Camera, boxes: Array, pedestrians: Array) -> tuple[A
     both = project_boxes(camera, np.vstack([boxes, slim]))
     count = len(boxes)
     rectangles, shares = both[0][:count], both[1][:count]
-    rectangles[pedestrians, ::2] = both[0][count:, ::2]
+    sides = slice(quarter_turns(camera, np.eye(3)[2]) % 2, None, 2)
+    rectangles[pedestrians, sides] = both[0][count:, sides]
     shares[pedestrians] = both[1][count:]
     return rectangles, shares
 

@@ -12,6 +12,7 @@ from mmmot_ros.datasets.mot.challenge import Challenge
 from mmmot_ros.fusion.regions import covers
 from mmmot_ros.geometry.boxes import count_points
 from mmmot_ros.geometry.projection import project_boxes
+from mmmot_ros.geometry.upright import upright
 from mmmot_ros.objects import VEHICLES
 
 BACKGROUND, VEHICLE, PERSON = range(3)
@@ -30,12 +31,13 @@ class Picture(NamedTuple):
 
 
 def pictures_of(drive: Drive) -> Iterator[Picture]:
-    """Yield a drive's images, with its 3D labels projected into them."""
+    """Yield a drive's images, upright and with its 3D labels projected into them."""
     for frame, truth in drive:
         reached = np.ones(len(truth.ids), bool)  # what the LiDAR misses stands behind something
         if frame.points is not None and frame.cameras:
             reached = count_points(frame.points, truth.boxes) >= _MIN_POINTS
-        for camera in frame.cameras:
+        for given in frame.cameras:
+            camera = upright(given, frame.mount)
             if camera.image is not None:
                 rectangles, shares = project_boxes(camera, truth.boxes)
                 ranges = np.hypot(*truth.boxes[:, :2].T)

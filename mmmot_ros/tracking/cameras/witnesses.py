@@ -9,6 +9,7 @@ from mmmot_ros.arrays import Array
 from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Camera
 from mmmot_ros.geometry.poses import checked_pose
+from mmmot_ros.geometry.upright import quarter_turns, turned, turned_rectangles
 from mmmot_ros.objects import ImageDetections
 from mmmot_ros.tracking.cameras.credibility import check_camera, new_witness, soundness_of
 from mmmot_ros.tracking.cameras.lifting import TYPICAL_SIZES, Lens
@@ -74,7 +75,14 @@ class Witnesses:
         self.notes = align_notes(self.notes, self._tracks, update.table, logits, update.dt)
         for index, camera in enumerate(cameras):
             if camera.detections is not None and not self._repeats(camera.name, camera.detections):
-                update = self._hear(index, camera, camera.detections, update, rules)
+                turns = quarter_turns(camera, update.pose[2, :3])
+                standing = turned(camera, turns)
+                update = self._hear(index, standing, update, rules)
+                if turns:  # users get rectangles in the image as they gave it
+                    own = (self.notes["camera"] == index) & (self.notes["time_unlooked"] == 0)
+                    self.notes["rectangle"][own] = turned_rectangles(
+                        self.notes["rectangle"][own], standing.calibration, 4 - turns
+                    )
         logits = weigh_sightings(update.table, self.notes, *self._networks, self._classes.table)
         self._tracks = update.table
         return replace(update, notes=self.notes), logits
@@ -85,9 +93,9 @@ class Witnesses:
         self._latest[name] = found.boxes.copy()
         return len(found) > 0 and before is not None and np.array_equal(before, found.boxes)
 
-    def _hear(
-        self, index: int, camera: Camera, found: ImageDetections, update: Update, rules: Array
-    ) -> Update:
+    def _hear(self, index: int, camera: Camera, update: Update, rules: Array) -> Update:
+        found = camera.detections
+        assert found is not None
         witness = self._witness(camera.name)
         tracks = update.table
         lens = Lens(camera, update.pose)

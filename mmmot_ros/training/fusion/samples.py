@@ -17,6 +17,7 @@ from mmmot_ros.fusion.images import IMAGE_FEATURES, Describer
 from mmmot_ros.fusion.regions import VIEW_FEATURES, find_regions
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.poses import planar_pose
+from mmmot_ros.geometry.upright import upright
 from mmmot_ros.objects import VEHICLES, Detections
 from mmmot_ros.training.detector.scans import labelled_area
 from mmmot_ros.training.fusion.gated_pairs import gated_pairs
@@ -146,7 +147,7 @@ def _describe(
     vehicle = np.isin(found.detections.labels, VEHICLES)
     ids, false = judge_detections(found.detections, truth)
 
-    cameras = [_shaken(rng, camera) for camera in frame.cameras if camera.image is not None]
+    cameras = [_shaken(rng, upright(c, frame.mount)) for c in frame.cameras if c.image is not None]
     regions = find_regions(cameras, found.detections, frame.mount)
     regions = regions._replace(crops=spoiled(rng, _recoloured(rng, regions.crops)))
 
