@@ -44,7 +44,11 @@ class TrackingSettings:
         0.5, "Tracks less likely than this are kept, but not reported.", "", (0, 1)
     )
     person_caution: float = setting(
-        1.5, "Pedestrians and riders are reported at odds this many times lower.", "", (1, 100)
+        1.5,
+        "Pedestrians and riders are reported at odds this many times lower; in an image, "
+        "divided by 1.5.",
+        "",
+        (1, 100),
     )
     max_coast: float = setting(
         0.6, "How long a track is still reported without a detection.", "s", (0, 60)

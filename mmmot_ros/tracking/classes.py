@@ -11,6 +11,7 @@ from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import CLASS, PERSON, UNKNOWN, VEHICLE
 
 MAX_LABELS = 1000
+_SURER = 1.5  # odds; in an image, reporting doubtful people costs switches and gains no HOTA
 FAMILIES = {
     **dict.fromkeys(VEHICLES, VEHICLE),
     **dict.fromkeys(("pedestrian", "cyclist", "motorcycle"), PERSON),
@@ -22,7 +23,7 @@ class Classes(dict[Any, int]):
     """Maps a label to its row in `table` and `names`, adding rows for labels that are new."""
 
     def __init__(self, profile: Profile, config: Config) -> None:
-        self._profile, self._config = profile, config
+        self._profile, self._config, self._in_image = profile, config, False
         self.table = np.zeros(0, CLASS)
         self.names = np.zeros(0, object)
         #: Our name for each, such as `pedestrian` for `Person`.
@@ -42,7 +43,7 @@ class Classes(dict[Any, int]):
         self.kinds = np.array([*self.kinds, known], object)
         self[label] = index
         self._first.setdefault(known, index)
-        self.retune(self._config)
+        self.retune(self._config, self._in_image)
         return index
 
     def like(self, label: Any) -> int:
@@ -50,15 +51,15 @@ class Classes(dict[Any, int]):
         known = our_label(str(label))
         return self._first[known] if known in self._first else self[known]
 
-    def retune(self, config: Config) -> None:
+    def retune(self, config: Config, in_image: bool) -> None:
         """Set the probability from which each class is reported."""
-        self._config = config
+        self._config, self._in_image = config, in_image
         self.table["min_existence"] = np.where(
-            self.table["family"] == PERSON, least_existence(config, True), config.min_existence
+            self.table["family"] == PERSON, least_of_people(config, in_image), config.min_existence
         )
 
 
-def least_existence(config: Config, person: bool) -> float:
-    """Return the probability from which a visible track is reported."""
-    least = config.min_existence
-    return least / (least + (config.person_caution if person else 1.0) * (1 - least))
+def least_of_people(config: Config, in_image: bool) -> float:
+    """Return the probability from which a visible pedestrian or rider is reported."""
+    least, caution = config.min_existence, config.person_caution / (_SURER if in_image else 1.0)
+    return least / (least + caution * (1 - least))

@@ -53,7 +53,7 @@ class Tracker:
         """Go on with other thresholds, keeping the tracks and the profile."""
         self.config, self.rules = config, rules_of(config)
         self._match = match_optimally if config.matching == "optimal" else match_greedily
-        self.classes.retune(config)
+        self.classes.retune(config, self.space is self.images)
         self.boxes.retune(self.rules)
         self.images.retune(self.rules)
 
@@ -143,6 +143,7 @@ class Tracker:
         if alike and not is_jump(dt, self.config.memory):
             return dt
         self.space, self._moving = space, moving
+        self.classes.retune(self.config, space is self.images)
         self.reset()
         return AFRESH
 

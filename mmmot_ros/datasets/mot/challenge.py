@@ -18,7 +18,7 @@ from mmmot_ros.datasets.tables import data_rows
 from mmmot_ros.errors import InputError
 from mmmot_ros.frame import Camera, Frame
 from mmmot_ros.messages.problems import Problems
-from mmmot_ros.tracking.classes import least_existence
+from mmmot_ros.tracking.classes import least_of_people
 
 HYPOTHESES = "hypotheses"  # the folder beside the results
 _USUAL_RATE = 25.0  # Hz
@@ -82,7 +82,7 @@ class Challenge(Dataset):
     def write(self, folder: Path, results: Iterable[tuple[str, Tracked]]) -> None:
         """Write NAME.txt with the likely tracks, and hypotheses/NAME.txt with all places of all."""
         (folder / HYPOTHESES).mkdir()
-        least = least_existence(self._config, person=True) * self._config.learned_existence
+        least = least_of_people(self._config, in_image=True) * self._config.learned_existence
         for name, tracked in results:
             with (
                 (folder / f"{name}.txt").open("w", encoding="utf-8") as likely,
