@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmmot_ros.config import Config
 from mmmot_ros.detection.finder import OwnDetector
-from mmmot_ros.detection.practice import practice_frames
+from mmmot_ros.detection.practice import practice_film, practice_frames
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.poses import checked_pose
 from mmmot_ros.objects import Detections, Tracks
@@ -110,9 +110,12 @@ class Pipeline:
     def warm_up(self) -> None:
         """Take every path once on the calling thread, so that no real frame waits. Then restart."""
         finder = self.perception.finder
-        if not finder.is_external:
-            for frame in practice_frames(with_boxes=finder.is_foreign):
-                self.process(frame)
+        if finder.is_external:
+            frames = practice_film() if self.association else []
+        else:
+            frames = practice_frames(with_boxes=finder.is_foreign)
+        for frame in frames:
+            self.process(frame)
         rehearse(self.tracker, in_image=finder.is_external)
         self.restart()
 

@@ -40,6 +40,8 @@ def compiled_late(settings, drive):
     pipeline = Pipeline(Config(device="cpu", **settings))
     before, external = compiled_code(), pipeline.config.detector == "external"
     for frames in zip(*(variants(*pair, external) for pair in pickle.loads(drive)), strict=True):
+        if external and pipeline.association and not frames[0].in_image:
+            continue  # the networks for 3D boxes load with the first of them
         pipeline.restart()
         for frame in frames:
             pipeline.process(frame)
@@ -52,6 +54,8 @@ def compiled_late(settings, drive):
         {"obstacles": True},
         {"association": "dman"},
         {"detector": "external", "association": "mahalanobis"},
+        {"detector": "external", "association": "switcher"},
+        {"detector": "external", "association": "dman"},
     ],
 )
 def test_frames_of_any_kind_find_their_code_ready(settings, drive):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmmot_ros.frame import Frame
-from mmmot_ros.objects import Detections
+from mmmot_ros.objects import Detections, ImageDetections
 from mmmot_ros.tracking.rehearsal import PRACTICE_CAMERA
 
 
@@ -24,3 +24,14 @@ def practice_frames(with_boxes: bool) -> list[Frame]:
     return [
         Frame(t, points, (camera,), detections=boxes if with_boxes else None) for t in (-9.0, -8.9)
     ]
+
+
+def practice_film() -> list[Frame]:
+    """Return frames of image boxes, the second of which goes undetected at the end."""
+    image = np.random.default_rng(0).integers(0, 256, (240, 640, 3), np.uint8)
+    boxes, frames = np.array([[100, 40, 160, 200], [140, 50, 200, 220.0]]), []
+    for n, count in enumerate([2] * 10 + [1]):
+        found = ImageDetections(boxes[:count], [0.9] * count, ["pedestrian"] * count)
+        camera = replace(PRACTICE_CAMERA, image=image, detections=found, warp=np.eye(2, 3))
+        frames.append(Frame(n / 30, cameras=(camera,)))
+    return frames
