@@ -30,11 +30,13 @@ from mmmot_ros.association.regrouping import regrouped
 from mmmot_ros.association.siamese import SiameseTracker
 from mmmot_ros.association.sight import Sight
 from mmmot_ros.association.transmot import make_graphs
+from mmmot_ros.datasets.mot.boxes import Labelled
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import transform_boxes
 from mmmot_ros.geometry.rectangles import rectangle_ious
 from mmmot_ros.networks.device import Device
 from mmmot_ros.training.cues.boosting import fit_trees
+from mmmot_ros.training.cues.imagined import ImaginedDetector
 
 CONFIGS = Path(__file__).parents[1] / "config"
 
@@ -259,3 +261,16 @@ def test_a_file_of_version_1_keeps_its_embedding_and_survives_saving(tmp_path):
         for n in range(5):
             tracks = pipeline.process(filmed(n, [person(300)], [person(300)]))
         assert tracks.ids.tolist() == [0] and not pipeline.association.onlooker.relative
+
+
+def test_an_imagined_detector_doubts_hidden_people_and_repeats_its_errors():
+    boxes = np.array([person(100), person(300)], float)
+    truth = Labelled(np.arange(2), boxes, np.ones(2, bool), np.zeros(2, bool), np.array([1, 0.1]))
+    detector = ImaginedDetector(np.random.default_rng(0))
+    found = [detector(truth, n / RATE) for n in range(900)]
+    found = [own for own in found if len(own) == 2]
+    clear, hidden = np.mean([own.scores for own in found], 0)
+    assert clear > 0.85 and hidden < 0.6
+    errors = np.array([own.boxes[:, 0] for own in found]) - boxes[:, 0]
+    assert errors[:, 1].std() > 2 * errors[:, 0].std()
+    assert np.corrcoef(errors[1:, 0], errors[:-1, 0])[0, 1] > 0.7

@@ -9,7 +9,8 @@ from mmmot_ros import Config, Pipeline
 from mmmot_ros.association.appearance import hidden_shares
 from mmmot_ros.association.colours import colour_histograms
 from mmmot_ros.association.model import METHODS
-from mmmot_ros.association.sight import Places
+from mmmot_ros.association.sight import Places, Sight
+from mmmot_ros.association.silhouettes import free_pixels, free_share
 
 BYSTANDERS = person(60), person(580)
 
@@ -63,12 +64,12 @@ def test_a_swap_is_undone(pipeline):
 def test_a_track_in_doubt_waits_for_a_clear_crop(pipeline):
     (lost,) = watch(pipeline, range(20), 320)
     watch(pipeline, range(20, 40))
-    boxes = *BYSTANDERS, person(345), person(345, 430, 260)  # the last stands in front
+    boxes = *BYSTANDERS, person(385), person(385, 430, 260)  # the last stands in front
     for n in range(40, 43):
         tracks = pipeline.process(filmed(n, boxes, boxes))
     assert 2 in pipeline.tracker.table["row"][pipeline.tracker.table["confirmed"] > 0]
     assert 2 not in tracks.detection_indices and 3 in tracks.detection_indices
-    assert watch(pipeline, range(43, 46), 345) == [lost]
+    assert watch(pipeline, range(43, 46), 385) == [lost]
 
 
 def test_a_twin_beside_somebody_is_not_taken_for_their_double_for_long(pipeline):
@@ -104,6 +105,39 @@ def test_colours_are_told_apart_by_stripe_and_survive_a_shadow():
     crops = np.zeros((3, 64, 32, 3), np.uint8)
     crops[0, :32], crops[0, 32:] = (60, 60, 200), (200, 120, 60)
     crops[1], crops[2] = crops[0] * 0.85, crops[0, ::-1]
-    own, shaded, upside_down = colour_histograms(crops)
+    own, shaded, upside_down = colour_histograms(crops, np.ones((3, 64, 32), "f4"))[0]
     assert own @ own == pytest.approx(1, abs=1e-4)
     assert own @ shaded > 0.9 and own @ upside_down < 0.4
+
+
+def test_a_person_in_front_covers_a_silhouette_and_a_vehicle_its_box():
+    region = np.array([[0, 0, 40, 100.0]])
+    boxes = np.array([[0, 0, 40, 100], [-40, 0, 80, 100], [50, 0, 90, 100.0]])
+    person, vehicle, beside = (
+        free_pixels(region, box[None], np.ones((1, 1)), (32, 64)) for box in boxes
+    )
+    assert person[0, 32, 16] == person[0, 4, 16] == 0 and person[0, 4, 4] == 1  # beside the head
+    assert not vehicle.any() and beside.min() == 1
+    np.testing.assert_allclose(free_share(np.vstack([person, beside])), [0, 1], atol=0.06)
+
+
+def test_a_half_hidden_person_looks_like_itself_and_not_like_whoever_hides_it(pipeline):
+    def looks(n, *boxes):
+        boxes = np.array([*BYSTANDERS, *boxes], float)
+        return pipeline.association.onlooker(Sight(filmed(n, boxes, boxes)), boxes, np.ones(4))
+
+    for n in range(5):
+        apart = looks(n, person(250), person(400, 430, 260))
+    together = looks(5, person(372), person(400, 430, 260))
+    own, neighbour = apart.embeddings[2:] @ together.embeddings[2]
+    assert own > 0.5 and neighbour < 0.1
+    assert together.signals[2] < 0.8 and together.signals[3] > 0.95
+
+
+def test_a_hidden_box_on_a_lost_persons_place_is_not_judged_by_the_clothes_in_front(pipeline):
+    (lost,) = watch(pipeline, range(20), 320)
+    watch(pipeline, range(20, 40))
+    boxes = *BYSTANDERS, person(320), person(320, 430, 260)
+    for n in range(40, 43):
+        tracks = pipeline.process(filmed(n, boxes, boxes))
+    assert tracks.ids[tracks.detection_indices == 2].tolist() == [lost]

@@ -12,6 +12,7 @@ from torch.nn import functional
 from mmmot_ros.arrays import Array
 from mmmot_ros.association.colours import COLOURS, colour_histograms
 from mmmot_ros.association.sight import Places, Sight
+from mmmot_ros.association.silhouettes import free_pixels, free_share
 from mmmot_ros.fusion.images import ImageNetwork
 from mmmot_ros.fusion.regions import widened
 from mmmot_ros.geometry.rectangles import covered_shares
@@ -26,6 +27,7 @@ _MIN_SCORE, _LIKELY, _MIN_QUALITY = 0.05, 0.5, 0.7
 _STRIDE = 0.05  # of its height, by which the bottom of a box may mislead
 #: Of an embedding's parts: the learned one, the feature map's stripes, and the colours.
 _WIDTHS, _WEIGHTS = (EMBEDDING, 4 * CHANNELS, COLOURS), (0.5, 0.8, 1.0)
+_FAINTEST, _FADING = 0.27, 0.8  # the signal of a wholly covered box, and how it grows from there
 _SCENE_MEMORY, _NOBODY = 20.0, 0.7  # s; objects without looks, so that a lone one keeps its own
 
 
@@ -76,23 +78,32 @@ class Looks(NamedTuple):
     maps: Array
     embeddings: Array
     qualities: Array
+    fits: Array  # the qualities as the network judges them, whatever stands in front
+    #: By how much a cosine to its own object shrinks, because little of that shows.
+    signals: Array
 
     def clear(self) -> Array:
         """Say which detections are likely and, if a camera shows them, hardly hidden."""
         return (self.scores >= _LIKELY) & ((self.qualities >= _MIN_QUALITY) | ~self.shown)
 
 
-def hidden_shares(places: Places, scores: Array) -> Array:
-    """Return how much of each box the likely boxes in front hide. They stand lower in the image.
+def _in_front(places: Places, scores: Array) -> Array:
+    """Return the chance that each column's box is a likely one in front of each row's.
 
-    Of two that stand almost level, as in a group, either may be in front.
+    The nearer stands lower in the image. Of two that stand almost level, either may be in front.
     """
     boxes = places.rectangles
     strides = _STRIDE * (boxes[:, 3:] - boxes[:, 1:2]) + 1e-6
-    in_front = expit((boxes[:, 3] - boxes[:, 3:]) / strides)
-    in_front *= places.cameras[:, None] == places.cameras
-    np.fill_diagonal(in_front, 0)
-    return np.minimum((covered_shares(boxes, boxes) * in_front) @ (scores > _LIKELY), 1)
+    chances: Array = expit((boxes[:, 3] - boxes[:, 3:]) / strides)
+    chances *= (places.cameras[:, None] == places.cameras) & (scores > _LIKELY)
+    np.fill_diagonal(chances, 0)
+    return chances
+
+
+def hidden_shares(places: Places, scores: Array) -> Array:
+    """Return how much of each box the likely boxes in front hide."""
+    covered = covered_shares(places.rectangles, places.rectangles)
+    return np.minimum((covered * _in_front(places, scores)).sum(1), 1)
 
 
 class Onlooker:
@@ -124,25 +135,42 @@ class Onlooker:
         shown, qualities = np.zeros(count, bool), np.zeros(count, np.float32)
         maps = np.zeros((count, CHANNELS, ROWS, COLUMNS), np.float32)
         embeddings = np.zeros((count, sum(_WIDTHS) if self.relative else EMBEDDING), np.float32)
-        looks = Looks(sight.frame.stamp, places, scores, shown, maps, embeddings, qualities)
+        fits, signals = qualities.copy(), np.ones(count, np.float32)
+        looks = Looks(
+            sight.frame.stamp, places, scores, shown, maps, embeddings, qualities, fits, signals
+        )
         if len(rows):
             own = places.at(rows)
-            crops = sight.crops(own, widened(own.rectangles), SIZE)
+            regions = widened(own.rectangles)
+            crops = sight.crops(own, regions, SIZE)
             maps[rows], learned, logits = (part[: len(rows)] for part in self._run(crops))
-            shown[rows] = True
-            qualities[rows] = torch.from_numpy(logits).sigmoid().numpy()
-            qualities[rows] *= 1 - hidden_shares(own, scores[rows])
+            shown[rows], fits[rows] = True, expit(logits)
+            qualities[rows] = fits[rows] * (1 - hidden_shares(own, scores[rows]))
             if self.relative and sight.in_image:
-                stripes = unit(_stripes(torch.from_numpy(maps[rows])).numpy())
-                parts = np.hstack([learned, stripes, colour_histograms(crops)])
-                learned = self._against_scene(parts, looks.clear()[rows], looks.stamp)
+                free = free_pixels(regions, own.rectangles, _in_front(own, scores[rows]), SIZE)
+                learned = self._combined(looks, rows, learned, crops, free)
+                signals[rows] = _FAINTEST + (1 - _FAINTEST) * free_share(free) ** _FADING
             embeddings[rows, : learned.shape[1]] = learned
         return looks
 
-    def _against_scene(self, parts: Array, clear: Array, stamp: float) -> Array:
+    def _combined(
+        self, looks: Looks, rows: Array, learned: Array, crops: Array, free: Array
+    ) -> Array:
+        """Return the embeddings. The network sees whole crops, so it counts as far as they show."""
+        colours, shares = colour_histograms(crops, free)
+        stripes = unit(_stripes(torch.from_numpy(looks.maps[rows])).numpy())
+        parts = np.hstack([learned, stripes, colours])
+        parts -= self._scene(parts[looks.clear()[rows]], looks.stamp)
+        parts[:, -COLOURS:] *= np.sqrt(shares)
+        weights = np.tile(np.array(_WEIGHTS, np.float32), (len(rows), 1))
+        weights[:, :2] *= free_share(free)[:, None]
+        offsets = np.hsplit(parts, np.cumsum(_WIDTHS[:-1]))
+        return unit(np.hstack([unit(own) * weights[:, [n]] for n, own in enumerate(offsets)]))
+
+    def _scene(self, clear: Array, stamp: float) -> Array:
+        """Take in the parts of some clear crops, and return the recent mean."""
         kept = math.exp(-abs(stamp - self._stamp) / _SCENE_MEMORY)
         self._stamp = stamp
-        self._sum = kept * self._sum + parts[clear].sum(0)
-        self._count = kept * self._count + int(clear.sum()) + _NOBODY * (kept < 1)
-        offsets = np.hsplit(parts - self._sum / self._count, np.cumsum(_WIDTHS[:-1]))
-        return unit(np.hstack([unit(own) * w for own, w in zip(offsets, _WEIGHTS, strict=True)]))
+        self._sum = kept * self._sum + clear.sum(0)
+        self._count = kept * self._count + len(clear) + _NOBODY * (kept < 1)
+        return self._sum / self._count

@@ -8,16 +8,23 @@ _STRIPES, _BINS = 6, 6  # the bins of brightness, and of each of two opponent co
 COLOURS = _STRIPES * _BINS**3
 _LOGS = np.log(np.arange(256) + 12.0)  # in which a shadow changes the brightness alone
 _DARKEST, _BRIGHTNESS_RANGE, _COLOUR_RANGE = 2.5, 3.1, 0.9
-_TOP, _BOTTOM, _HEIGHT, _WIDTH = 0.2, 0.83, 0.078, 0.22  # of the stripes, in shares of the crop
+_TOP, _BOTTOM, _HEIGHT, _WIDTH = 0.2, 0.83, 0.078, 0.13  # of the stripes, in shares of the crop
+_NEGLIGIBLE = 1e-3  # a pixel's share of its row
 
 
-def colour_histograms(crops: Array) -> Array:
-    """Return (N, COLOURS) unit vectors, whose products are Bhattacharyya coefficients."""
+def colour_histograms(crops: Array, free: Array) -> tuple[Array, Array]:
+    """Return the colours of the pixels that `free` weighs, and how much each entry's stripe shows.
+
+    Both are (N, COLOURS). Products of the first are Bhattacharyya coefficients.
+    """
     rows, columns = ((np.arange(size) + 0.5) / size for size in crops.shape[1:3])
     down = np.exp(-(((rows - np.linspace(_TOP, _BOTTOM, _STRIPES)[:, None]) / _HEIGHT) ** 2) / 2)
     across = np.exp(-(((columns - 0.5) / _WIDTH) ** 2) / 2)
-    counts = (down / down.sum()).astype("f4") @ _count_rows(crops, across / across.sum(), _LOGS)
-    return np.sqrt(counts).reshape(len(crops), COLOURS)
+    weights = free * (across / across.sum()).astype("f4")
+    counts = (down / down.sum(1, keepdims=True)).astype("f4") @ _count_rows(crops, weights, _LOGS)
+    shares = counts.sum(2, keepdims=True)
+    colours = np.sqrt(counts / (_STRIPES * shares + 1e-9)).reshape(len(crops), COLOURS)
+    return colours, shares.repeat(_BINS**3, 2).reshape(len(crops), COLOURS)
 
 
 @compiled
@@ -25,6 +32,9 @@ def _count_rows(crops: Array, weights: Array, logs: Array) -> Array:
     """Return the histogram of each row of pixels. Each is shared among eight bins."""
     counts = np.zeros((len(crops), crops.shape[1], _BINS**3), np.float32)
     for n, row, column in np.ndindex(crops.shape[:3]):
+        weight = weights[n, row, column]
+        if weight < _NEGLIGIBLE:
+            continue
         pixel = crops[n, row, column]
         blue, green, red = logs[pixel[0]], logs[pixel[1]], logs[pixel[2]]
         i, x = _bin(((blue + green + red) / 3 - _DARKEST) / _BRIGHTNESS_RANGE)
@@ -32,7 +42,7 @@ def _count_rows(crops: Array, weights: Array, logs: Array) -> Array:
         k, z = _bin((blue - (green + red) / 2) / _COLOUR_RANGE + 0.5)
         for a, b, c in np.ndindex(2, 2, 2):
             share = (x if a else 1 - x) * (y if b else 1 - y) * (z if c else 1 - z)
-            counts[n, row, ((i + a) * _BINS + j + b) * _BINS + k + c] += share * weights[column]
+            counts[n, row, ((i + a) * _BINS + j + b) * _BINS + k + c] += share * weight
     return counts
 
 

@@ -20,13 +20,13 @@ _WAIT = 0.25  # s that a track in doubt goes unreported
 _SPLIT_AFTER, _ACCEPT_AFTER = 0.15, 0.7  # s of clear crops that do not look as they should
 _POOR = 0.4  # a crop of this quality cannot say that the next shows somebody else
 _DOUBLED = 0.4  # the overlap from which two tracks may be on one object
-_MIN_TRUST = 0.2  # in the looks of a crop that lies wholly behind another box
+_MIN_TRUST = 0.2  # in the looks of the poorest crop
 #: The spread of a forecast's place, in heights, and of its log height; and their growth a second.
 _PLACE_SPREAD, _HEIGHT_SPREAD = (0.15, 0.3), (0.15, 0.08)
 _FADING = 2.0  # s, over which it ceases to matter where an identity's missed track is
 # The rest are log odds that a track shows an identity.
 _AT_FORECAST, _PER_DISTANCE, _PER_GROWTH, _PER_SECOND, _PER_OVERLAP = 1.2, 2.0, 1.4, 0.3, 5.0
-_OWN = 6.0  # of the identity that it has
+_OWN = 5.0  # of the identity that it has
 _FAR = -9.0  # looks cannot make up for less
 _UNSEEN, _DOUBT = 0.5, -1.5  # what a clear crop might yet add; what is worth waiting for
 _ALIKE, _UNLIKE = 1.0, -4.0  # by looks alone
@@ -201,7 +201,7 @@ class Identities:
     ) -> tuple[Array, Array]:
         """Return what looks add to the likeliest pairs, and how far they can be trusted."""
         best = np.array([own.crops[-1].quality for own in free])
-        trust = _trust(looks.qualities[rows, None]) * _trust(best)
+        trust = looks.signals[rows, None] ** 2 * _trust(looks.fits[rows, None]) * _trust(best)
         trust *= looks.shown[rows, None] & [own.crops[-1].embedding.any() for own in free]
         first, second = np.nonzero((odds > _FAR) & (trust > 0))
         kept = np.argsort(-odds[first, second], kind="stable")[:MAX_CROPS]
@@ -211,7 +211,8 @@ class Identities:
         if len(kept):
             used, which = np.unique(second, return_inverse=True)
             crops = [free[k].crops for k in used]
-            alike[first, second] = self._likeness(crops, which, looks, rows[first])
+            restored = looks._replace(embeddings=looks.embeddings / looks.signals[:, None])
+            alike[first, second] = self._likeness(crops, which, restored, rows[first])
         return alike * trust, trust
 
 

@@ -18,6 +18,7 @@ from mmmot_ros.networks.device import Device
 from mmmot_ros.perception import Perception
 from mmmot_ros.training.cues import appearance
 from mmmot_ros.training.cues import train as association
+from mmmot_ros.training.cues.imagined import ImaginedDetector
 from mmmot_ros.training.cues.lessons import Lesson, challenge_lesson, drive_lesson
 from mmmot_ros.training.detector import train as detector
 from mmmot_ros.training.detector.teacher import with_doubts
@@ -57,9 +58,11 @@ class _Inputs:
     def lessons(self) -> Iterator[Lesson]:
         viewer = Viewer(self._config.camera_motion)
         perception = Perception(self._config.updated({"association": "mahalanobis"}))
-        yield from (
-            challenge_lesson(own, name, viewer) for own in self._challenges for name in own.clips
-        )
+        rng = np.random.default_rng(self._options.seed)
+        for own in self._challenges:
+            for name in own.clips:
+                yield challenge_lesson(own, name, viewer)
+                yield challenge_lesson(own, name, viewer, ImaginedDetector(rng))
         yield from (drive_lesson(drive, perception) for drive in self.drives())
 
 

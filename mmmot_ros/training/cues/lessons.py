@@ -14,6 +14,7 @@ from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.rectangles import rectangle_ious
 from mmmot_ros.objects import Detections, ImageDetections
 from mmmot_ros.perception import Perception
+from mmmot_ros.training.cues.imagined import ImaginedDetector
 from mmmot_ros.training.fusion.samples import judge_detections
 from mmmot_ros.viewing.viewer import Viewer
 
@@ -42,21 +43,24 @@ def drive_lesson(drive: Drive, perception: Perception) -> Iterator[Step]:
             yield Step(frame, detections, np.where((ids >= 0) | false, ids, UNKNOWN))
 
 
-def challenge_lesson(dataset: Challenge, name: str, viewer: Viewer) -> Iterator[Step]:
-    """Yield a sequence's own detections."""
+def challenge_lesson(
+    dataset: Challenge, name: str, viewer: Viewer, imagined: ImaginedDetector | None = None
+) -> Iterator[Step]:
+    """Yield a sequence's own detections, or those of an imagined detector."""
     clip = dataset.clips[name]
     truths = read_labelled(clip.folder, clip.length)
     viewer.restart()
     for number, frame, _ in dataset.steps(name):
         camera = viewer.complete(frame.cameras[0])
         truth = truths[number]
-        assert camera.detections is not None
-        overlaps = rectangle_ious(camera.detections.boxes, truth.boxes) * truth.scored
-        best = np.column_stack([np.full(len(overlaps), 0.5), overlaps]).argmax(1)
+        found = imagined(truth, frame.stamp) if imagined else camera.detections
+        assert found is not None
+        overlaps = rectangle_ious(found.boxes, truth.boxes)
+        best = np.column_stack([np.full(len(found), 0.5), overlaps * truth.scored]).argmax(1)
         # A box that is half on somebody is neither that person nor a ghost.
-        clear = rectangle_ious(camera.detections.boxes, truth.boxes).max(1, initial=0) < 0.3
+        clear = overlaps.max(1, initial=0) < 0.3
         ids = np.where((best > 0) | clear, np.append(FALSE, truth.ids)[best], UNKNOWN)
-        yield Step(replace(frame, cameras=(camera,)), camera.detections, ids)
+        yield Step(replace(frame, cameras=(replace(camera, detections=found),)), found, ids)
 
 
 def with_gaps(rng: np.random.Generator, lesson: Lesson) -> Iterator[Step]:
