@@ -285,3 +285,53 @@ def test_any_boxes_give_finite_tracks_whatever_their_order(seed, period, scale):
         assert np.isfinite(first.hypotheses).all() and len(set(first.ids)) == len(first)
         assert (first.boxes[:, 2:] > first.boxes[:, :2]).all()
         assert (np.linalg.eigvalsh(first.covariances) > 0).all()
+
+
+def beside_somebody(box, score, label="pedestrian", usual=0.95):
+    """Return the tracker's table after a further box has stayed near a known person."""
+    tracker = Tracker()
+    for n in range(30):
+        count = 1 + (n >= 15)
+        columns = [person(300), box], [usual, score], ["pedestrian", label]
+        tracker.update(ImageDetections(*(own[:count] for own in columns)), n / RATE)
+    return tracker.table
+
+
+def test_a_weak_second_box_on_somebody_starts_no_track():
+    assert len(beside_somebody(person(315), 0.6)) == 1
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        (person(400), 0.6),
+        (person(315), 0.95),
+        (person(315), 0.6, "pedestrian", 0.6),
+        (person(315), 0.6, "car"),
+        (person(300, 400, 50), 0.7),
+    ],
+    ids=["apart", "sure", "from a modest detector", "of another kind", "far smaller"],
+)
+def test_any_other_box_does(other):
+    assert len(beside_somebody(*other)) == 2
+
+
+def test_a_confirmed_track_takes_a_box_before_a_doubtful_newcomer():
+    tracker = Tracker()
+    for n in range(15):
+        tracker.update(people(person(300)), n / RATE)
+    tracker.update(
+        ImageDetections([person(300), person(345)], [0.95, 0.7], ["pedestrian"] * 2), 15 / RATE
+    )
+    assert tracker.table["confirmed"].tolist() == [1, 0]
+    tracker.update(people(person(328)), 16 / RATE)
+    assert tracker.table["row"].tolist() == [0, -1]
+
+
+def test_people_need_even_odds_in_an_image_and_less_in_3d():
+    tracker = Tracker()
+    for found, least in ((people(person(300)), 0.5), (seen(car(9)), 0.4), (people(), 0.5)):
+        tracker.update(found, 0.0)
+        assert tracker.classes.table["min_existence"][
+            tracker.classes["pedestrian"]
+        ] == pytest.approx(least)

@@ -35,15 +35,17 @@ def renew_tracks(
 ) -> Array:
     """Start a track from each unmatched detection; drop duplicates and tracks unseen for too long.
 
-    The tracks stay ordered by identity. New ones come last, and have none yet.
+    `matches` may go on with further detections that start none. The tracks stay ordered by
+    identity. New ones come last, and have none yet.
     """
     rule = rules[0]
     free = np.ones(len(observations), np.bool_)
     renewed = np.empty(len(tracks) + len(observations), TRACK)
     count = 0
+    for m in matches:
+        if m >= 0:
+            free[m] = False
     for n in range(len(tracks)):
-        if matches[n] >= 0:
-            free[matches[n]] = False
         if not _expired(tracks[n], rule):
             renewed[count] = tracks[n]
             count += 1

@@ -16,6 +16,7 @@ from mmmot_ros.tracking.records import PAIR, X, Y
 _INPUTS = len(PAIR_INPUTS)
 _MIN_OVERLAP, _NEAR, _MAX_GROWTH = 0.2, 3.5, 1.8  # _NEAR in standard deviations
 REWARD = 1.5  # log odds: a doubtful match is better than a broken track
+_SENIORITY = 4.0  # log odds by which a confirmed track goes first; others take what is left
 _PLAIN_OVERLAP = 0.3
 _MAX_PAIRS = 500_000
 
@@ -47,6 +48,8 @@ def image_pairs(
             inputs[k, i] = shared - best[rival, 1 if shared == best[rival, 0] else 0]
         if rule.likelihood:
             pair.cost = -evaluate(inputs[k], network, hidden) - REWARD
+            if pair.cost < 0 and not tracks[n].confirmed:
+                pair.cost = min(pair.cost + _SENIORITY, pair.cost / 10)
         else:
             pair.cost = _plain_cost(tracks[n], observations[m], shared, rule)
         pair.plain, pair.leftover = pair.cost, np.inf

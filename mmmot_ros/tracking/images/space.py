@@ -22,6 +22,7 @@ from mmmot_ros.tracking.images.records import (
     PLACE_INPUTS,
     VIEW,
 )
+from mmmot_ros.tracking.images.repeats import find_repeats
 from mmmot_ros.tracking.images.states import (
     observe_image,
     predict_image,
@@ -102,6 +103,8 @@ class ImageSpace(Space):
 
     def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
         """End and start tracks."""
+        if self.rules[0]["learned_existence"]:
+            matches = np.concatenate([matches, find_repeats(tracks, seen, self._classes.table)])
         tracks = renew_tracks(tracks, seen, matches, False, self._classes.table, self.rules)
         start_rates(tracks, self.noise)
         return tracks
