@@ -20,7 +20,7 @@ OPTIONAL = [
 
 setup(
     name=NAME,
-    version="0.5.0",
+    version="0.6.0",
     description="Camera and LiDAR 3D multi-object tracking for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",
