@@ -307,7 +307,7 @@ def test_a_weak_second_box_on_somebody_starts_no_track():
         (person(400), 0.6),
         (person(315), 0.95),
         (person(315), 0.6, "pedestrian", 0.6),
-        (person(315), 0.6, "car"),
+        (person(315), 0.6, "motorcycle"),
         (person(300, 400, 50), 0.7),
     ],
     ids=["apart", "sure", "from a modest detector", "of another kind", "far smaller"],

@@ -148,24 +148,26 @@ class Onlooker:
             qualities[rows] = fits[rows] * (1 - hidden_shares(own, scores[rows]))
             if self.relative and sight.in_image:
                 free = free_pixels(regions, own.rectangles, _in_front(own, scores[rows]), SIZE)
-                learned = self._combined(looks, rows, learned, crops, free)
-                signals[rows] = _FAINTEST + (1 - _FAINTEST) * free_share(free) ** _FADING
+                learned, showing = self._combined(looks, rows, learned, crops, free)
+                signals[rows] = _FAINTEST + (1 - _FAINTEST) * showing**_FADING
             embeddings[rows, : learned.shape[1]] = learned
         return looks
 
     def _combined(
         self, looks: Looks, rows: Array, learned: Array, crops: Array, free: Array
-    ) -> Array:
-        """Return the embeddings. The network sees whole crops, so it counts as far as they show."""
+    ) -> tuple[Array, Array]:
+        """Return the embeddings, and how much of each object shows."""
+        showing = free_share(free)
         colours, shares = colour_histograms(crops, free)
         stripes = unit(_stripes(torch.from_numpy(looks.maps[rows])).numpy())
         parts = np.hstack([learned, stripes, colours])
         parts -= self._scene(parts[looks.clear()[rows]], looks.stamp)
         parts[:, -COLOURS:] *= np.sqrt(shares)
         weights = np.tile(np.array(_WEIGHTS, np.float32), (len(rows), 1))
-        weights[:, :2] *= free_share(free)[:, None]
+        weights[:, :2] *= showing[:, None]  # the network also sees whoever stands in front
         offsets = np.hsplit(parts, np.cumsum(_WIDTHS[:-1]))
-        return unit(np.hstack([unit(own) * weights[:, [n]] for n, own in enumerate(offsets)]))
+        weighed = np.hstack([unit(own) * weights[:, [n]] for n, own in enumerate(offsets)])
+        return unit(weighed), showing
 
     def _scene(self, clear: Array, stamp: float) -> Array:
         """Take in the parts of some clear crops, and return the recent mean."""

@@ -11,22 +11,25 @@ _AS_SURE = 0.1  # log odds
 
 
 @compiled
-def find_repeats(tracks: Array, observations: Array, classes: Array) -> Array:
-    """Return the observations that overlap a detected track by more than their score makes up for.
+def find_repeats(tracks: Array, observations: Array, matches: Array) -> Array:
+    """Return the unmatched boxes that overlap a detected track too much for their score.
 
     A box that scores as well as that track does on average is no repeat, on any detector's scale.
     """
     boxes, found = track_rectangles(tracks), seen_rectangles(observations)
     repeats, count = np.empty(len(observations), np.int64), 0
+    free = np.ones(len(observations) + 1, np.bool_)
+    for m in matches:
+        free[m] = False
     for m in range(len(observations)):
         seen = observations[m]
-        for n in range(len(tracks)):
+        for n in range(len(tracks) if free[m] else 0):
             track = tracks[n]
             if (
                 track.confirmed
                 and not track.misses
                 and seen.logit < track.mean_logit - _AS_SURE
-                and classes[track.label].family == classes[seen.label].family
+                and track.label == seen.label  # a rider is no repeat of the motorcycle
                 and seen.logit < _APART + _PER_OVERLAP * overlap(found[m], boxes[n])
             ):
                 repeats[count], count = m, count + 1

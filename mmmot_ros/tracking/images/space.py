@@ -104,7 +104,7 @@ class ImageSpace(Space):
     def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
         """End and start tracks."""
         if self.rules[0]["learned_existence"]:
-            matches = np.concatenate([matches, find_repeats(tracks, seen, self._classes.table)])
+            matches = np.concatenate([matches, find_repeats(tracks, seen, matches)])
         tracks = renew_tracks(tracks, seen, matches, False, self._classes.table, self.rules)
         start_rates(tracks, self.noise)
         return tracks
