@@ -102,8 +102,11 @@ def _in_front(places: Places, scores: Array) -> Array:
 
 def hidden_shares(places: Places, scores: Array) -> Array:
     """Return how much of each box the likely boxes in front hide."""
-    covered = covered_shares(places.rectangles, places.rectangles)
-    return np.minimum((covered * _in_front(places, scores)).sum(1), 1)
+    return _hidden(places.rectangles, _in_front(places, scores))
+
+
+def _hidden(boxes: Array, in_front: Array) -> Array:
+    return np.minimum((covered_shares(boxes, boxes) * in_front).sum(1), 1)
 
 
 class Onlooker:
@@ -145,9 +148,10 @@ class Onlooker:
             crops = sight.crops(own, regions, SIZE)
             maps[rows], learned, logits = (part[: len(rows)] for part in self._run(crops))
             shown[rows], fits[rows] = True, expit(logits)
-            qualities[rows] = fits[rows] * (1 - hidden_shares(own, scores[rows]))
+            in_front = _in_front(own, scores[rows])
+            qualities[rows] = fits[rows] * (1 - _hidden(own.rectangles, in_front))
             if self.relative and sight.in_image:
-                free = free_pixels(regions, own.rectangles, _in_front(own, scores[rows]), SIZE)
+                free = free_pixels(regions, own.rectangles, in_front, SIZE)
                 learned, showing = self._combined(looks, rows, learned, crops, free)
                 signals[rows] = _FAINTEST + (1 - _FAINTEST) * showing**_FADING
             embeddings[rows, : learned.shape[1]] = learned

@@ -33,22 +33,13 @@ def free_pixels(regions: Array, boxes: Array, in_front: Array, size: tuple[int, 
         box = boxes[k]
         if in_front[n, k] < 0.02 or box[0] > right or box[2] < left:
             continue
+        ys = top + (np.arange(height) + 0.5) / height * (bottom - top)
+        halves = np.interp((ys - box[1]) / (box[3] - box[1]), _LEVELS, _HALF_WIDTHS)
+        broad = box[2] - box[0] >= _BROAD * (box[3] - box[1])
         for row in range(height):
-            level = (top + (row + 0.5) / height * (bottom - top) - box[1]) / (box[3] - box[1])
-            half = _half_width(level)
-            if half > 0 and box[2] - box[0] >= _BROAD * (box[3] - box[1]):
-                half = 0.5
+            half = 0.5 if broad and halves[row] > 0 else halves[row]
             for column in range(width):
                 x = left + (column + 0.5) / width * (right - left)
                 inside = (half - abs((x - box[0]) / (box[2] - box[0]) - 0.5)) / _BLUR + 0.5
                 free[n, row, column] *= (1 - in_front[n, k] * min(max(inside, 0.0), 1.0)) ** 2
     return free
-
-
-@compiled
-def _half_width(level: float) -> float:
-    for i in range(1, len(_LEVELS)):
-        if _LEVELS[i - 1] <= level < _LEVELS[i]:
-            way = (level - _LEVELS[i - 1]) / (_LEVELS[i] - _LEVELS[i - 1])
-            return float(_HALF_WIDTHS[i - 1] + way * (_HALF_WIDTHS[i] - _HALF_WIDTHS[i - 1]))
-    return -1.0

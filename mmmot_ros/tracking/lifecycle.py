@@ -30,21 +30,26 @@ def take_matches(
 
 
 @compiled
-def renew_tracks(
-    tracks: Array, observations: Array, matches: Array, moving: bool, classes: Array, rules: Array
-) -> Array:
-    """Start a track from each unmatched detection; drop duplicates and tracks unseen for too long.
-
-    `matches` may go on with further detections that start none. The tracks stay ordered by
-    identity. New ones come last, and have none yet.
-    """
-    rule = rules[0]
-    free = np.ones(len(observations), np.bool_)
-    renewed = np.empty(len(tracks) + len(observations), TRACK)
-    count = 0
+def unmatched(matches: Array, count: int) -> Array:
+    """Say which of so many observations no track took."""
+    free = np.ones(count, np.bool_)
     for m in matches:
         if m >= 0:
             free[m] = False
+    return free
+
+
+@compiled
+def renew_tracks(
+    tracks: Array, observations: Array, free: Array, moving: bool, classes: Array, rules: Array
+) -> Array:
+    """Start a track from each `free` detection; drop duplicates and tracks unseen for too long.
+
+    The tracks stay ordered by identity. New ones come last, and have none yet.
+    """
+    rule = rules[0]
+    renewed = np.empty(len(tracks) + len(observations), TRACK)
+    count = 0
     for n in range(len(tracks)):
         if not _expired(tracks[n], rule):
             renewed[count] = tracks[n]

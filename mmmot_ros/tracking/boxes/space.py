@@ -12,7 +12,7 @@ from mmmot_ros.tracking.cameras.witnesses import Witnesses, any_detections
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.existence import judge_tracks
 from mmmot_ros.tracking.inputs import INPUTS
-from mmmot_ros.tracking.lifecycle import renew_tracks
+from mmmot_ros.tracking.lifecycle import renew_tracks, unmatched
 from mmmot_ros.tracking.observations import observe
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import RULES, Update
@@ -77,7 +77,9 @@ class BoxSpace(Space):
     def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
         """End, start and merge tracks."""
         classes = self._classes.table
-        tracks = renew_tracks(tracks, seen, matches, scene.moving, classes, self.rules)
+        tracks = renew_tracks(
+            tracks, seen, unmatched(matches, len(seen)), scene.moving, classes, self.rules
+        )
         if scene.anchored:
             expect_wheels(tracks, seen, classes, self.rules)
         return tracks

@@ -11,19 +11,18 @@ _AS_SURE = 0.1  # log odds
 
 
 @compiled
-def find_repeats(tracks: Array, observations: Array, matches: Array) -> Array:
-    """Return the unmatched boxes that overlap a detected track too much for their score.
+def find_repeats(tracks: Array, observations: Array, free: Array) -> Array:
+    """Say which `free` boxes overlap a detected track too much for their score.
 
     A box that scores as well as that track does on average is no repeat, on any detector's scale.
     """
     boxes, found = track_rectangles(tracks), seen_rectangles(observations)
-    repeats, count = np.empty(len(observations), np.int64), 0
-    free = np.ones(len(observations) + 1, np.bool_)
-    for m in matches:
-        free[m] = False
+    repeats = np.zeros(len(observations), np.bool_)
     for m in range(len(observations)):
+        if not free[m]:
+            continue
         seen = observations[m]
-        for n in range(len(tracks) if free[m] else 0):
+        for n in range(len(tracks)):
             track = tracks[n]
             if (
                 track.confirmed
@@ -32,6 +31,6 @@ def find_repeats(tracks: Array, observations: Array, matches: Array) -> Array:
                 and track.label == seen.label  # a rider is no repeat of the motorcycle
                 and seen.logit < _APART + _PER_OVERLAP * overlap(found[m], boxes[n])
             ):
-                repeats[count], count = m, count + 1
+                repeats[m] = True
                 break
-    return repeats[:count]
+    return repeats

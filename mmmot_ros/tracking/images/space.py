@@ -29,7 +29,7 @@ from mmmot_ros.tracking.images.states import (
     start_rates,
     track_rectangles,
 )
-from mmmot_ros.tracking.lifecycle import renew_tracks
+from mmmot_ros.tracking.lifecycle import renew_tracks, unmatched
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import RULES, Update
 from mmmot_ros.tracking.space import Scene, Space
@@ -103,9 +103,10 @@ class ImageSpace(Space):
 
     def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
         """End and start tracks."""
+        free = unmatched(matches, len(seen))
         if self.rules[0]["learned_existence"]:
-            matches = np.concatenate([matches, find_repeats(tracks, seen, matches)])
-        tracks = renew_tracks(tracks, seen, matches, False, self._classes.table, self.rules)
+            free &= ~find_repeats(tracks, seen, free)
+        tracks = renew_tracks(tracks, seen, free, False, self._classes.table, self.rules)
         start_rates(tracks, self.noise)
         return tracks
 
