@@ -15,7 +15,6 @@ from support.films import FRAMES, RATE, passing, people, person, write_challenge
 from support.scenes import car, seen, share_found
 
 from mmmot_ros import Camera, Config, Frame, MmmotError, Pipeline, Tracker
-from mmmot_ros.association.appearance import Onlooker
 from mmmot_ros.association.correlation import (
     _PENALTY,
     _WANTED,
@@ -25,6 +24,7 @@ from mmmot_ros.association.correlation import (
     solve,
 )
 from mmmot_ros.association.history import History
+from mmmot_ros.association.looks import Onlooker
 from mmmot_ros.association.model import METHODS, AssociationModel
 from mmmot_ros.association.regrouping import regrouped
 from mmmot_ros.association.siamese import SiameseTracker
@@ -100,7 +100,7 @@ def test_a_single_object_tracker_finds_its_target_where_it_moved(kind):
         tracker = SiameseTracker(networks.appearance, networks.proposals, device)
     start, moved = np.array([person(300)]), np.array([person(318, 408)])
     sight, history = Sight(filmed(0, start, start)), History()
-    history.add([0], [0], Onlooker(networks.appearance, device)(sight, start, np.ones(1)))
+    history.add([0], [0], Onlooker(networks.appearance.prepared(device))(sight, start, np.ones(1)))
     tracker.learn([history[0]], sight, sight.of_boxes(start))
     found, score = tracker.follow([history[0]], Sight(filmed(1, moved, ())), sight.of_boxes(start))
     _, absent = tracker.follow([history[0]], Sight(filmed(1, (), ())), sight.of_boxes(start))
@@ -152,7 +152,7 @@ def test_dman_carries_a_missed_track_only_while_it_sees_the_person(still_there):
 @torch.inference_mode()
 def test_the_transformer_assigns_tracks_and_sends_the_missing_one_to_the_sink():
     networks, history = AssociationModel.load("").networks, History()
-    onlooker = Onlooker(networks.appearance, Device(Config(device="cpu")))
+    onlooker = Onlooker(networks.appearance.prepared(Device(Config(device="cpu"))))
 
     def looks(n, *boxes):
         return onlooker(Sight(filmed(n, boxes, boxes)), np.array(boxes), np.full(len(boxes), 0.95))

@@ -6,8 +6,8 @@ from support.figures import CLOTHES, filmed
 from support.films import RATE, person
 
 from mmmot_ros import Config, Pipeline
-from mmmot_ros.association.appearance import hidden_shares
 from mmmot_ros.association.colours import colour_histograms
+from mmmot_ros.association.looks import hidden_shares
 from mmmot_ros.association.model import METHODS
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.association.silhouettes import free_pixels, free_share

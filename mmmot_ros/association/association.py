@@ -8,10 +8,10 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.association import bridging
-from mmmot_ros.association.appearance import MAX_CROPS, Looks, Onlooker
 from mmmot_ros.association.dman import Dman
 from mmmot_ros.association.history import Crops, History
 from mmmot_ros.association.identities import Identities
+from mmmot_ros.association.looks import MAX_CROPS, Looks, Onlooker
 from mmmot_ros.association.method import Method, Moment
 from mmmot_ros.association.model import AssociationModel
 from mmmot_ros.association.regrouping import regrouped
@@ -44,7 +44,8 @@ class Association:
         networks, without = model.networks, model.without[name]
         device = Device(config.updated({"onnx": "", "device": "auto"}) if config.onnx else config)
         self._trees, self._scale = model.trees.get(name), model.scales.get(name)
-        self.onlooker = Onlooker(networks.appearance, device, training or name in model.scales)
+        relative = training or name in model.scales
+        self.onlooker = Onlooker(networks.appearance.prepared(device), relative)
         self.method: Method
         if name == "switcher":
             self.method = Switcher(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mmmot_ros.association.appearance import CHANNELS, COLUMNS, ROWS
+from mmmot_ros.association.looks import CHANNELS, COLUMNS, ROWS
 
 STEPS = 8  # T
 _WIDTH, _MEMORY = 48, 24

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import Onlooker, hidden_shares
+from mmmot_ros.association.looks import Onlooker, hidden_shares
 from mmmot_ros.association.method import Likeness, Moment
 from mmmot_ros.association.sight import Sight
 from mmmot_ros.geometry.rectangles import rectangle_ious

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import Looks
 from mmmot_ros.association.attention import STEPS, DualAttention
 from mmmot_ros.association.correlation import CorrelationTracker
 from mmmot_ros.association.history import Crops
+from mmmot_ros.association.looks import Looks
 from mmmot_ros.association.method import Method, Moment
 
 _MIN_PEAK, _SUPPORT, _MIN_SUPPORTED, _FRAMES = 0.2, 0.5, 0.8, 10

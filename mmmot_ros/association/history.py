@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import Looks
+from mmmot_ros.association.looks import Looks
 
 _KEPT = 100  # crops
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import MAX_CROPS, Looks
 from mmmot_ros.association.history import Crops, History
+from mmmot_ros.association.looks import MAX_CROPS, Looks
 from mmmot_ros.association.method import Likeness
 from mmmot_ros.geometry.rectangles import rectangle_ious
 from mmmot_ros.objects import Tracks

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import Looks
 from mmmot_ros.association.history import Crops, Target
+from mmmot_ros.association.looks import Looks
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.geometry.rectangles import rectangle_ious
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import unit
+from mmmot_ros.association.looks import unit
 from mmmot_ros.objects import Tracks
 
 _SPAN, _MIN_CROPS = 10, 4  # crops on each side of a cut; in a piece that may merge

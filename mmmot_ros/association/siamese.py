@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import CHANNELS, COLUMNS, MAX_CROPS, ROWS, SIZE, Appearance
+from mmmot_ros.association.appearance import Appearance
 from mmmot_ros.association.history import Target
+from mmmot_ros.association.looks import CHANNELS, COLUMNS, MAX_CROPS, ROWS, SIZE
 from mmmot_ros.association.method import SEARCH_MARGIN
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.fusion.regions import widened

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import Looks, unit
 from mmmot_ros.association.history import Crops, Sighting
+from mmmot_ros.association.looks import Looks, unit
 from mmmot_ros.association.method import Method, Moment, SingleTracker
 from mmmot_ros.geometry.rectangles import rectangle_ious
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mmmot_ros.association.appearance import EMBEDDING
+from mmmot_ros.association.looks import EMBEDDING
 
 STEPS = 5  # T
 NODE, RELATION = EMBEDDING + 3, 7

@@ -7,8 +7,8 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import EMBEDDING, Looks, unit
 from mmmot_ros.association.history import Crops, Target
+from mmmot_ros.association.looks import EMBEDDING, Looks, unit
 from mmmot_ros.association.method import Method, Moment
 from mmmot_ros.association.transformer import NODE, STEPS, Graphs, GraphTransformer
 from mmmot_ros.geometry.rectangles import rectangle_ious

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import EMBEDDING, SIZE
+from mmmot_ros.association.looks import EMBEDDING, SIZE
 from mmmot_ros.association.model import Networks
 from mmmot_ros.association.siamese import ANCHORS, SEARCH
 from mmmot_ros.errors import InputError

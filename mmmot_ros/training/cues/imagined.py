@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from mmmot_ros.arrays import Array
-from mmmot_ros.association.appearance import hidden_shares
+from mmmot_ros.association.looks import hidden_shares
 from mmmot_ros.association.sight import Places
 from mmmot_ros.datasets.mot.boxes import Labelled
 from mmmot_ros.objects import ImageDetections

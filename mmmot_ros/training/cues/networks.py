@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.association import attention, transformer
-from mmmot_ros.association.appearance import CHANNELS, Looks
 from mmmot_ros.association.history import History
+from mmmot_ros.association.looks import CHANNELS, Looks
 from mmmot_ros.association.transmot import make_graphs, nodes_of
 from mmmot_ros.errors import InputError
 from mmmot_ros.training.cues.lessons import UNKNOWN
