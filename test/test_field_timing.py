@@ -83,13 +83,16 @@ def test_without_any_tf_the_mounting_and_the_motion_are_estimated(tracked, stree
     assert run.log.count("no odometry") == 1
 
 
-def test_without_kiss_icp_tracks_still_come_and_the_log_says_what_to_install(
-    tracked, street, monkeypatch
-):
+def test_without_kiss_icp_the_motion_is_estimated_all_the_same(tracked, street, clean, monkeypatch):
     monkeypatch.setitem(sys.modules, "kiss_icp.config", None)
     run = tracked(without_poses(street))
+    assert_same(run.tracks[-1], seen_from(lambda frame: frame.pose, clean))
+
+
+def test_without_ego_motion_velocities_are_relative_and_the_log_says_so(tracked, street):
+    run = tracked(without_poses(street), ego_motion=False)
     assert np.median(run.tracks[-1].velocities[:, 0]) == pytest.approx(-11, abs=1.5)
-    assert "velocities are relative to 'base_link'" in run.log and "pip install kiss-icp" in run.log
+    assert "velocities are relative to 'base_link'" in run.log
 
 
 def test_poses_that_come_after_their_cloud_are_waited_for(tracked, street, clean):

@@ -30,11 +30,7 @@ class Decoder:
 
     def __init__(self, config: Config, problems: Problems) -> None:
         self._config, self._problems = config, problems
-        self._matcher, self._installed = None, True
-        try:
-            self._matcher = ScanMatcher() if config.ego_motion else None
-        except ImportError:
-            self._installed = False
+        self._matcher = ScanMatcher() if config.ego_motion else None
         self._world = World(self._matcher)
         self._mounts: dict[str, Array] = {}
         self._adrift: str | None = None
@@ -121,16 +117,13 @@ class Decoder:
             return
         self.mode = mode
         cause = f"{place.lack.cause}, so {mode}"
-        fix = place.lack.fix
         if guessed is not None:
             tilt = math.degrees(math.acos(min(guessed[2, 2], 1.0)))
             cause += (
                 f". The mounting is estimated: {guessed[2, 3]:.2f} m above the ground, "
                 f"tilted by {tilt:.1f} degrees"
             )
-        if not self._installed:
-            fix += ", or `pip install kiss-icp` to estimate it from the clouds"
-        self._problems.report(NO_ODOMETRY, SetupError(cause, fix))
+        self._problems.report(NO_ODOMETRY, SetupError(cause, place.lack.fix))
 
 
 def _seen_from(origin: Array, frame: Frame) -> Frame:

@@ -33,7 +33,7 @@ class InputSettings:
         "Odometry topic if there is one.",
     )
     ego_motion: bool = setting(
-        True, "Without poses, estimate the vehicle's motion from the clouds, with kiss-icp."
+        True, "Without poses, estimate the vehicle's motion from the clouds."
     )
     deskew: bool = setting(
         True,
