@@ -13,7 +13,7 @@ OPTIONAL = [
     "onnxscript>=0.2",  # mmmot export
     "scikit-learn>=1.0",  # training the cues
     "trackeval>=1.3",  # scores
-    "kiss-icp>=1.2.3",  # ego motion without odometry
+    "kiss-icp>=1.2.3; python_version < '3.14'",  # it has no later build
     "distributed>=2023.1",  # --jobs and --cluster
     "huggingface_hub>=0.20",  # models from the hub
 ]

@@ -18,6 +18,8 @@ os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(
     Path(__file__).parents[1] / "config/large_messages.xml"
 )
 os.environ.pop("ROS_STATIC_PEERS", None)
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 def pytest_addoption(parser):

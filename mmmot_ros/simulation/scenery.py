@@ -38,7 +38,7 @@ def make_scenery(rng: np.random.Generator, start: float, end: float, half_width:
                 if abs(y) > half_width + 9
                 else 0
             )
-            parts.append(join(thing).moved(planar_pose(x, y, KERB, yaw)))
+            parts.append(join(thing).moved(planar_pose(x, y, KERB, float(yaw))))
     return join(parts)
 
 

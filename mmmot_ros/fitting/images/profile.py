@@ -41,7 +41,8 @@ def _outcomes(film: Film, tracker: Tracker) -> list[Array]:
     """Return the inputs of pairs and of tracks, each row followed by its outcome."""
     tracker.reset()
     oracle, space = Oracle(decides=False), tracker.images
-    pairs, tracks = [np.zeros((0, len(PAIR_INPUTS) + 1))], [np.zeros((0, len(IMAGE_INPUTS) + 1))]
+    pairs: list[Array] = [np.zeros((0, len(PAIR_INPUTS) + 1))]
+    tracks = [np.zeros((0, len(IMAGE_INPUTS) + 1))]
     for n, (truth, camera) in enumerate(zip(film.truths, film.cameras, strict=True)):
         oracle.people = np.append(truth.ids, -1)[film.matches[n]]
         tracker.update(

@@ -118,13 +118,13 @@ def _describe_hits(times: Array, hit: Array, logits: Array, trusts: Array) -> di
     }
 
 
-def _describe_looks(times: Array, judged: Array, looks: Array) -> dict[str, Array]:
+def _describe_looks(times: Array, judged: Array, looks: Array) -> dict[str, Array | float]:
     nearby, sighted = _nearby(times), looks["overlap"] > 0
     return {
         "trust": np.log((looks["existence"] + 1e-3) / (1.001 - looks["existence"])),
         "sighted": sighted,
         "nearby_sightings": nearby(1.0, sighted) / (nearby(1.0, judged) + 1.5e-4),
         "sighting_rate": sighted.sum() / max(judged.sum(), 1),
-        "log_sightings": np.log1p(min(sighted.sum(), 100)),
+        "log_sightings": np.log1p(np.minimum(sighted.sum(), 100)),
         **{name: looks[name] for name in ("overlap", "share", "cover")},
     }

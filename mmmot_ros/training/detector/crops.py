@@ -93,7 +93,7 @@ class CropSampler:
             tilt,
             scale,
             background_height,
-            beams,
+            int(beams),
             rng.uniform(0, 4),
         )
         boxes[:, :2] = boxes[:, :2] @ matrix.T
