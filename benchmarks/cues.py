@@ -120,7 +120,7 @@ def main(arguments: list[str]) -> None:
     header("Data", "Association", "HOTA", "IDF1", "Switches", "ms a frame")
     variants = pipelines(ablations)
     if "images" in parts:
-        variants = {"BoT-SORT": Peer()} | pipelines((CHOICES[0], *CHOICES[2:])) | variants
+        variants = {"BoT-SORT": Peer()} | pipelines(CHOICES) | variants
     for data, files in (("YOLOX", root / "yolox"), ("Faster R-CNN", None)) if variants else ():
         compare(
             data, root, opened(root, sequences=[9, 11], detections=files, half="second"), variants
@@ -132,7 +132,7 @@ def main(arguments: list[str]) -> None:
         header("20 people in 1920x1080", "Frames a second")
         steps = steps_of(opened(root, sequences=[9], half="second"), "MOT17-09-FRCNN")
         frames = [crowd(step.frame, 20) for step in islice(steps, 80)]
-        for choice in CHOICES[2:]:
+        for choice in CHOICES[1:]:
             pipeline, start = Pipeline(Config(association=choice)), 0.0
             for n, frame in enumerate(frames):
                 start = time.perf_counter() if n == 10 else start

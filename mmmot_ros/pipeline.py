@@ -24,8 +24,10 @@ from mmmot_ros.viewing.viewer import Viewer
 
 if TYPE_CHECKING:
     from mmmot_ros.association.association import Association
+    from mmmot_ros.association.recognition import Recognition
 
 _ASSOCIATION = "mmmot_ros.association.association:Association"
+_RECOGNITION = "mmmot_ros.association.recognition:Recognition"
 
 
 class Pipeline:
@@ -45,6 +47,7 @@ class Pipeline:
         self.association: Association | None = None
         if config.association not in ("combined", "mahalanobis"):  # these load torch
             self.association = pkgutil.resolve_name(_ASSOCIATION)(config)
+        self._recognition: Recognition | None = None  # from a recording's first image on
         self._viewer = Viewer(
             config.camera_motion, depth_model(config) if config.depth_model else None
         )
@@ -73,8 +76,13 @@ class Pipeline:
         with self._timing("detect"):
             cameras = [self._viewer.complete(c) for c in frame.cameras if c.detections is not None]
         with self._timing("track"):
-            frame = replace(frame, cameras=tuple(cameras))
-            return self._track(frame, cameras[0].detections, cameras[0].warp, None)
+            frame, camera = replace(frame, cameras=tuple(cameras)), cameras[0]
+            tracks = self._track(frame, camera.detections, camera.warp, None)
+            if self.config.association == "combined" and camera.image is not None:
+                self._recognition = self._recognition or pkgutil.resolve_name(_RECOGNITION)()
+            if self._recognition is None:
+                return tracks
+            return self._recognition.named(frame, self.detections, tracks, self.tracker)
 
     def _track(self, frame: Frame, detections: Any, pose: Any, cues: Cues | None) -> Tracks:
         """Update the tracker. A further paper's cue takes the place of the fusion's."""
@@ -111,7 +119,7 @@ class Pipeline:
         """Take every path once on the calling thread, so that no real frame waits. Then restart."""
         finder = self.perception.finder
         if finder.is_external:
-            frames = practice_film() if self.association else []
+            frames = [] if self.config.association == "mahalanobis" else practice_film()
         else:
             frames = practice_frames(with_boxes=finder.is_foreign)
         for frame in frames:
@@ -127,6 +135,7 @@ class Pipeline:
     def reset(self) -> None:
         """Forget every track. Identities go on counting."""
         self.tracker.reset()
+        self._recognition = None
         if self.association is not None:
             self.association.reset()
 
@@ -134,6 +143,7 @@ class Pipeline:
         """Begin another recording, whose identities count from 0."""
         self.tracker = Tracker(self.config, self.tracker.profile)
         self._viewer.restart()
+        self._recognition = None
         self.perception.restart()
         if self.association is not None:
             self.association.restart()

@@ -1,5 +1,7 @@
 """Identities in an image: found again by their looks, held back in doubt, and forgotten."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.figures import CLOTHES, filmed
@@ -7,7 +9,7 @@ from support.films import RATE, person
 
 from mmmot_ros import Config, Pipeline
 from mmmot_ros.association.colours import colour_histograms
-from mmmot_ros.association.looks import hidden_shares
+from mmmot_ros.association.looks import Onlooker, hidden_shares
 from mmmot_ros.association.model import METHODS
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.association.silhouettes import free_pixels, free_share
@@ -15,7 +17,7 @@ from mmmot_ros.association.silhouettes import free_pixels, free_share
 BYSTANDERS = person(60), person(580)
 
 
-@pytest.fixture(scope="module", params=METHODS)
+@pytest.fixture(scope="module", params=["combined", *METHODS])
 def loaded(request):
     # The tracker itself forgets quickly, so that whatever comes back is the cue's doing.
     return Pipeline(Config(association=request.param, device="cpu", memory=0.3, max_hidden=0.3))
@@ -97,8 +99,20 @@ def test_identities_are_forgotten(pipeline, cause):
         back = 4 * RATE
     else:
         watch(pipeline, range(20, back := 10 * RATE, 5))
-        assert len(pipeline.association._identities._known) == len(BYSTANDERS)
+        cue = pipeline.association or pipeline._recognition
+        assert len(cue._identities._known) == len(BYSTANDERS)
     assert watch(pipeline, range(back, back + 10), 320)[0] > lost
+
+
+def test_an_identity_holds_through_frames_that_come_late_or_without_an_image(pipeline):
+    (first,) = watch(pipeline, range(20), 320)
+    watch(pipeline, range(20, 40))
+    assert watch(pipeline, [*range(40, 50), 45, 49, 50], 320) == [first]
+    boxes = *BYSTANDERS, person(320)
+    for n in range(51, 60):
+        frame = filmed(n, boxes, boxes)
+        tracks = pipeline.process(replace(frame, cameras=(replace(frame.cameras[0], image=None),)))
+        assert tracks.ids[tracks.detection_indices == 2].tolist() == [first]
 
 
 def test_colours_are_told_apart_by_stripe_and_survive_a_shadow():
@@ -124,8 +138,9 @@ def test_a_person_in_front_covers_a_silhouette_and_a_vehicle_its_box():
 def test_a_half_hidden_person_looks_like_itself_and_not_like_whoever_hides_it(pipeline):
     def looks(n, *boxes):
         boxes = np.array([*BYSTANDERS, *boxes], float)
-        return pipeline.association.onlooker(Sight(filmed(n, boxes, boxes)), boxes, np.ones(4))
+        return onlooker(Sight(filmed(n, boxes, boxes)), boxes, np.ones(4))
 
+    onlooker = pipeline.association.onlooker if pipeline.association else Onlooker()
     for n in range(5):
         apart = looks(n, person(250), person(400, 430, 260))
     together = looks(5, person(372), person(400, 430, 260))

@@ -31,10 +31,11 @@ def ids(message):
 
 
 def patched(body):
-    """Return code that runs before every frame that the pipeline is given."""
+    """Return code that runs before every 3D frame that the pipeline is given."""
     return (
         "import os, time; from mmmot_ros import Pipeline; process = Pipeline.process\n"
-        f"def patched(self, frame):\n    {body}\n    return process(self, frame)\n"
+        "def patched(self, frame):\n    if frame.in_image: return process(self, frame)\n"
+        f"    {body}\n    return process(self, frame)\n"
         "Pipeline.process = patched"
     )
 

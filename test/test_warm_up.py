@@ -40,7 +40,7 @@ def compiled_late(settings, drive):
     pipeline = Pipeline(Config(device="cpu", **settings))
     before, external = compiled_code(), pipeline.config.detector == "external"
     for frames in zip(*(variants(*pair, external) for pair in pickle.loads(drive)), strict=True):
-        if external and pipeline.association and not frames[0].in_image:
+        if external and pipeline.config.association != "mahalanobis" and not frames[0].in_image:
             continue  # the networks for 3D boxes load with the first of them
         pipeline.restart()
         for frame in frames:
@@ -53,6 +53,7 @@ def compiled_late(settings, drive):
     [
         {"obstacles": True},
         {"association": "dman"},
+        {"detector": "external"},
         {"detector": "external", "association": "mahalanobis"},
         {"detector": "external", "association": "switcher"},
         {"detector": "external", "association": "dman"},

@@ -25,11 +25,11 @@ _MIN_TRUST = 0.2  # in the looks of the poorest crop
 _PLACE_SPREAD, _HEIGHT_SPREAD = (0.15, 0.3), (0.15, 0.08)
 _FADING = 2.0  # s, over which it ceases to matter where an identity's missed track is
 # The rest are log odds that a track shows an identity.
-_AT_FORECAST, _PER_DISTANCE, _PER_GROWTH, _PER_SECOND, _PER_OVERLAP = 1.2, 2.0, 1.4, 0.3, 5.0
-_OWN = 5.0  # of the identity that it has
+_AT_FORECAST, _PER_DISTANCE, _PER_GROWTH, _PER_SECOND, _PER_OVERLAP = 1.2, 2.0, 2.5, 0.3, 3.0
+_OWN = 4.0  # of the identity that it has
 _FAR = -9.0  # looks cannot make up for less
 _UNSEEN, _DOUBT = 0.5, -1.5  # what a clear crop might yet add; what is worth waiting for
-_ALIKE, _UNLIKE = 1.0, -4.0  # by looks alone
+_ALIKE, _UNLIKE = 1.0, -6.0  # by looks alone
 
 
 @dataclass(eq=False)

@@ -17,6 +17,7 @@ class TrackingSettings:
     association: str = setting(
         "combined",
         "`combined` adds the learned feature distance and birth, given a cloud or an image. "
+        "Tracks in an image it knows again by their colours. "
         "`mahalanobis` uses the boxes alone. The rest are [further papers' cues](cues.md).",
         choices=("combined", "mahalanobis", "switcher", "transmot", "dman"),
     )
