@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from mmmot_ros.networks.tiled import Tiled
+
 
 class Convolution(nn.Sequential):
     """A padded convolution followed by batch normalisation."""
@@ -13,8 +15,10 @@ class Convolution(nn.Sequential):
         )
 
     def rectified(self, x: Tensor, added: Tensor | None = None) -> Tensor:
-        """Return the ReLU of the result and what is `added`. cuDNN does all that in one kernel."""
+        """Return the ReLU of the result and what is `added`. Once frozen, that is one kernel."""
         layer, norm = self
+        if isinstance(layer, Tiled):
+            return layer(x, added, rectified=True)
         if not (x.is_cuda and x.dtype == torch.float16 and isinstance(norm, nn.Identity)):
             return (self(x) if added is None else self(x).add_(added)).relu_()
         assert isinstance(layer, nn.Conv2d)
