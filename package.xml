@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>mmmot_ros</name>
-  <version>0.6.0</version>
+  <version>0.7.0</version>
   <description>Camera and LiDAR 3D multi-object tracking for ROS 2</description>
   <maintainer email="maintainers@mmmot-ros.example">The mmmot_ros maintainers</maintainer>
   <license>Apache-2.0</license>
@@ -30,7 +30,7 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- rosbags, rosbags-image, safetensors and kiss-icp have no rosdep key: install them with pip. -->
+  <!-- rosbags, rosbags-image and safetensors have no rosdep key: install them with pip. -->
   <exec_depend>python3-lz4</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

@@ -91,11 +91,11 @@ def compare(data: str, path: Path, dataset: Dataset, variants: dict[str, Pipelin
         row(data, title, found["HOTA"], found["IDF1"], found["switches"], taken)
 
 
-def pipelines(choices: Sequence[str]) -> dict[str, Pipeline | Peer]:
+def pipelines(choices: Sequence[str], detector: str = "external") -> dict[str, Pipeline | Peer]:
     """Return a pipeline for each CUE or CUE=MODEL."""
     return {
         f"`{cue}` {Path(model).stem}".strip(): Pipeline(
-            Config(association=cue, association_model=model)
+            Config(association=cue, association_model=model, detector=detector)
         )
         for cue, _, model in (choice.partition("=") for choice in choices)
     }
@@ -127,13 +127,13 @@ def main(arguments: list[str]) -> None:
         )
     for name in ("kitti_0001", "lyft") if "recordings" in parts else ():
         path = data_folder() / "recordings" / name
-        compare(name, path, opened(path), pipelines(CHOICES))
+        compare(name, path, opened(path), pipelines(CHOICES, Config().detector))
     if "speed" in parts:
         header("20 people in 1920x1080", "Frames a second")
         steps = steps_of(opened(root, sequences=[9], half="second"), "MOT17-09-FRCNN")
         frames = [crowd(step.frame, 20) for step in islice(steps, 80)]
         for choice in CHOICES[1:]:
-            pipeline, start = Pipeline(Config(association=choice)), 0.0
+            pipeline, start = Pipeline(Config(association=choice, detector="external")), 0.0
             for n, frame in enumerate(frames):
                 start = time.perf_counter() if n == 10 else start
                 pipeline.process(frame)

@@ -36,5 +36,5 @@ def optional_import(name: str, purpose: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        advice = "install it, as the [all] extra of this package does"
+        advice = "install it, as the [all] extra of this package does if your Python has a build"
         raise MmmotError(f"{purpose} needs {name.partition('.')[0]}: {advice} ({error})") from error
