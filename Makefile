@@ -4,7 +4,7 @@ PYTHON ?= $(if $(shell command -v $(WANTED)),$(WANTED),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
-PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test test-oldest gpu lint setup setup-dev
 
