@@ -1,6 +1,7 @@
 """Switcher-aware classification, TransMOT and DMAN."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -15,6 +16,7 @@ from support.films import FRAMES, RATE, passing, people, person, write_challenge
 from support.scenes import car, seen, share_found
 
 from mmmot_ros import Camera, Config, Frame, MmmotError, Pipeline, Tracker
+from mmmot_ros.association.attention import SpatialAttention
 from mmmot_ros.association.correlation import (
     _PENALTY,
     _WANTED,
@@ -261,6 +263,20 @@ def test_a_file_of_version_1_keeps_its_embedding_and_survives_saving(tmp_path):
         for n in range(5):
             tracks = pipeline.process(filmed(n, [person(300)], [person(300)]))
         assert tracks.ids.tolist() == [0] and not pipeline.association.onlooker.relative
+
+
+@torch.no_grad()
+def test_spatial_attention_weighs_the_similarities_as_the_paper_does():
+    torch.manual_seed(0)
+    network, which = SpatialAttention().eval(), np.array([1, 0, 1])
+    network.theta.normal_(0, 0.2)
+    tracks, found = torch.randn(2, 5, 64, 8, 4), torch.randn(3, 1, 64, 8, 4)
+    unit = partial(torch.nn.functional.normalize, dim=-1)
+    a, b = (unit(network.adapt(own.flatten(-2).mT)) for own in (tracks[which], found))
+    attended = network(tracks, found, True, which)[1:]
+    for ours, own, other in zip(attended, (a, b), (b, a), strict=True):
+        weights = (own @ other.mT @ (8 * network.theta)).softmax(-1)
+        torch.testing.assert_close(ours, 8 * unit((weights[..., None] * own).sum(-2)))
 
 
 def test_an_imagined_detector_doubts_hidden_people_and_repeats_its_errors():

@@ -6,11 +6,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mmmot_ros.arrays import Array
 from mmmot_ros.association.looks import CHANNELS, COLUMNS, ROWS
 
 STEPS = 8  # T
 _WIDTH, _MEMORY = 48, 24
 _SHARPNESS = 8.0  # lets attention between unit vectors be selective
+_ALL = slice(None)
+
+
+def _attended(places: Tensor, other: Tensor) -> Tensor:
+    weights = torch.einsum("...pc,...c->...p", places, other).softmax(-1)
+    pooled = torch.einsum("...p,...pc->...c", weights, places)
+    return functional.normalize(pooled, dim=-1) * _SHARPNESS
 
 
 class SpatialAttention(nn.Module):
@@ -24,17 +32,16 @@ class SpatialAttention(nn.Module):
         self.verify = nn.Linear(_WIDTH, 1)
 
     def forward(
-        self, first: Tensor, second: Tensor, attending: bool
+        self, first: Tensor, second: Tensor, attending: bool, which: Array | slice = _ALL
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return x^c and both attended features, for (..., CHANNELS, ROWS, COLUMNS) maps."""
+        """Return x^c and both attended features, for (..., CHANNELS, ROWS, COLUMNS) maps.
+
+        `which` picks one of the first maps for each of the second.
+        """
         a, b = (functional.normalize(self.adapt(x.flatten(-2).mT), dim=-1) for x in (first, second))
-        similarity = a @ b.mT
+        # The paper weighs the similarities a bᵀ by θ. As a (bᵀ θ), they need never be formed.
         theta = self.theta * _SHARPNESS * attending
-        a, b = (
-            functional.normalize(((own @ theta).softmax(-1)[..., None] * x).sum(-2), dim=-1)
-            * _SHARPNESS
-            for own, x in ((similarity, a), (similarity.mT, b))
-        )
+        a, b = _attended(a[which], theta @ b), _attended(b, (theta @ a)[which])
         return self.combine(torch.cat([(a - b).abs(), a * b], dim=-1)), a, b
 
 
@@ -64,8 +71,15 @@ class DualAttention(nn.Module):
         self.spatial, self.temporal = SpatialAttention(), TemporalAttention()
 
     def forward(
-        self, tracks: Tensor, found: Tensor, cosines: Tensor, without: Collection[str]
+        self,
+        tracks: Tensor,
+        found: Tensor,
+        cosines: Tensor,
+        without: Collection[str],
+        which: Array | slice = _ALL,
     ) -> Tensor:
-        """Return the logit that each (N, ...) map continues its (N, STEPS, ...) maps."""
-        combined = self.spatial(tracks, found[:, None], "spatial_attention" not in without)[0]
+        """Return the logit that each (N, ...) map continues its (N, STEPS, ...) `tracks[which]`."""
+        combined = self.spatial(tracks, found[:, None], "spatial_attention" not in without, which)[
+            0
+        ]
         return self.temporal(combined, cosines, "temporal_attention" not in without)

@@ -53,7 +53,7 @@ class Dman(Method):
         embeddings = np.array([[crop.embedding for crop in own] for own in sampled], np.float32)
         cosines = torch.from_numpy(np.inner(looks.embeddings, embeddings)[rows, which])
         found = torch.from_numpy(looks.maps[rows]).float()
-        return np.asarray(self._network(maps[which], found, cosines, self._without))
+        return np.asarray(self._network(maps, found, cosines, self._without, which))
 
     def conclude(self, moment: Moment, rows: Array) -> None:
         """A target stays tracked while its peak is high and detections mostly support it."""

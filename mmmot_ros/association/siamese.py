@@ -43,8 +43,10 @@ class _Branch(nn.Module):
         )
 
     def forward(self, template: Tensor, search: Tensor) -> Tensor:
-        windows = self.search(search).unfold(2, ROWS, 1).unfold(3, COLUMNS, 1)
-        response = torch.einsum("ncyxij,ncij->ncyx", windows, self.template(template))
+        search, kernels = self.search(search), self.template(template).float().flatten(0, 1)
+        planes = search.float().flatten(0, 1)[None]  # grouped, it is only quick in float32
+        response = torch.conv2d(planes, kernels[:, None], groups=len(kernels))[0]
+        response = response.unflatten(0, search.shape[:2]).to(search.dtype)
         out = self.head(response / (ROWS * COLUMNS)).float()
         return out.reshape(len(out), -1, len(ANCHORS)).transpose(1, 2)
 
