@@ -55,6 +55,11 @@ class Looks(NamedTuple):
         """Say which detections are likely and, if a camera shows them, hardly hidden."""
         return (self.scores >= _LIKELY) & ((self.qualities >= _MIN_QUALITY) | ~self.shown)
 
+    def cosines(self, rows: Array, known: Any, which: Array) -> Array:
+        """Compare each row with one of some objects, of which several embeddings are known."""
+        together = unit(np.asarray(known, np.float32).sum(1))
+        return np.asarray((together[which] * self.embeddings[rows]).sum(1))
+
 
 def _in_front(places: Places, scores: Array) -> Array:
     """Return the chance that each column's box is a likely one in front of each row's.

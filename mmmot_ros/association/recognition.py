@@ -7,7 +7,7 @@ import numpy as np
 from mmmot_ros.arrays import Array
 from mmmot_ros.association.history import Crops, History
 from mmmot_ros.association.identities import Identities
-from mmmot_ros.association.looks import Looks, Onlooker, unit
+from mmmot_ros.association.looks import Looks, Onlooker
 from mmmot_ros.association.sight import Sight
 from mmmot_ros.frame import Frame, is_jump
 from mmmot_ros.objects import ImageDetections, Tracks
@@ -46,7 +46,5 @@ class Recognition:
 
 
 def _likeness(crops: Sequence[Crops], which: Array, looks: Looks, rows: Array) -> Array:
-    known = np.array([[crop.embedding for crop in own.spread(_CROPS)] for own in crops], "f4")
-    return np.asarray(
-        _SLOPE * ((unit(known.sum(1))[which] * looks.embeddings[rows]).sum(1) - _EVEN)
-    )
+    known = [[crop.embedding for crop in own.spread(_CROPS)] for own in crops]
+    return _SLOPE * (looks.cosines(rows, known, which) - _EVEN)

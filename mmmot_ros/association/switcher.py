@@ -6,7 +6,7 @@ import numpy as np
 
 from mmmot_ros.arrays import Array
 from mmmot_ros.association.history import Crops, Sighting
-from mmmot_ros.association.looks import Looks, unit
+from mmmot_ros.association.looks import Looks
 from mmmot_ros.association.method import Method, Moment, SingleTracker
 from mmmot_ros.geometry.rectangles import rectangle_ious
 
@@ -59,8 +59,8 @@ class Switcher(Method):
 
     def likeness(self, crops: Sequence[Crops], which: Array, looks: Looks, rows: Array) -> Array:
         """Return the long-term cue: the cosine to the K best crops together."""
-        best = np.array([best_crops(own, looks.embeddings.shape[1]) for own in crops])
-        return np.asarray((unit(best.sum(1))[which] * looks.embeddings[rows]).sum(1))
+        best = [best_crops(own, looks.embeddings.shape[1]) for own in crops]
+        return looks.cosines(rows, best, which)
 
     def conclude(self, moment: Moment, rows: Array) -> None:
         """Update each track's quality q. A poor track is no longer followed."""

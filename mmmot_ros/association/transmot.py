@@ -117,5 +117,5 @@ class TransMot(Method):
 
     def likeness(self, crops: Sequence[Crops], which: Array, looks: Looks, rows: Array) -> Array:
         """Return the cosine to T of the crops from when an object was last visible."""
-        visible = np.array([[crop.embedding for crop in own.spread(STEPS)] for own in crops], "f4")
-        return np.asarray((unit(visible.sum(1))[which] * looks.embeddings[rows]).sum(1))
+        visible = [[crop.embedding for crop in own.spread(STEPS)] for own in crops]
+        return looks.cosines(rows, visible, which)
