@@ -10,7 +10,7 @@ from mmmot_ros.odometry.motion import advance
 
 RANGE = 80.0  # m
 _ROUNDS, _SETTLED = 100, 1e-3  # the most, and the correction that ends them
-_KEY_SCANS = 8
+_KEY_SCANS, _FAMILIAR = 8, 0.7  # in the map; a scan of which it holds a smaller share joins it
 
 
 class Kiss:
@@ -48,17 +48,18 @@ class Nearest:
 
     def step(self, points: Array, guess: Array) -> Array:
         """Return a scan's pose in the previous one's frame."""
-        previous, voxel = self._pose, self._voxel
+        previous, voxel, familiar = self._pose, self._voxel, 0.0
         if self._scans:
-            self._pose = self._fitted(_thinned(points, voxel), previous @ guess)
-        moved = invert(self._key_pose) @ self._pose - np.eye(4)
-        if not self._scans or np.linalg.norm(moved[:3] * (10, 10, 10, 1)) > voxel:  # at 10 m
+            self._pose, familiar = self._fitted(_thinned(points, voxel), previous @ guess)
+        moved = (invert(self._key_pose) @ self._pose - np.eye(4))[:3] * (10, 10, 10, 1)  # at 10 m
+        if familiar < _FAMILIAR or np.linalg.norm(moved) > voxel:
             self._scans.append(transform_points(self._pose, _thinned(points, voxel / 4)))
             self._tree = self._new_tree(np.vstack(self._scans), balanced_tree=False)
             self._key_pose = self._pose
         return invert(previous) @ self._pose
 
-    def _fitted(self, points: Array, pose: Array) -> Array:
+    def _fitted(self, points: Array, pose: Array) -> tuple[Array, float]:
+        """Return the pose that fits the map best, and the share of points that lie on it."""
         x, y, z = points.T
         none = np.zeros(len(points))
         turning = np.array([[none, z, -y], [-z, none, x], [y, -x, none]]).transpose(2, 0, 1)
@@ -73,7 +74,7 @@ class Nearest:
             pose = pose @ advance(twist, 1.0)
             if np.linalg.norm(twist) < _SETTLED:
                 break
-        return pose
+        return pose, float((gaps < self._voxel).mean())
 
 
 def _thinned(points: Array, voxel: float) -> Array:

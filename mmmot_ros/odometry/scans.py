@@ -30,7 +30,7 @@ class ScanMatcher:
     """
 
     def __init__(self) -> None:
-        self._new = best_registration()
+        self._new, self._voxel = best_registration(), 0.0
         self.reset()
 
     def reset(self) -> None:
@@ -42,25 +42,26 @@ class ScanMatcher:
         """Return a sampled scan's pose in the previous one's frame, or None if that is unknown."""
         level = find_level(points, mount)
         standing = points[points @ level[2, :3] + level[2, 3] > _CLEARANCE].astype(np.float64)
-        if len(standing) < MIN_POINTS:
+        ranges = np.linalg.norm(standing, axis=1)
+        voxel = float(np.clip(np.percentile(ranges, 90) / 25, *_VOXELS)) if len(ranges) else 0.0
+        if self._registration is None or not voxel / 2 < self._voxel < 2 * voxel:
+            self._registration, self._voxel = None, voxel  # as on leaving a garage
+        first = self._registration is None
+        apart = standing[ranges > 2 * self._voxel]  # nearer points may be our own
+        if len(apart) < MIN_POINTS:
             self.reset()
             return None
-        previous, self._previous = self._previous, standing
-        if first := self._registration is None:
-            extent = np.percentile(np.linalg.norm(standing, axis=1), 90)
-            self._voxel = float(np.clip(extent / 25, *_VOXELS))
-            guess = np.eye(4)
+        if self._registration is None:
+            self._registration, guess = self._new(self._voxel), np.eye(4)
         elif guess is None:
-            guess = self._shift(previous, standing, level)
-        self._registration = self._registration or self._new(self._voxel)
-        apart = np.einsum("ij,ij->i", standing, standing) > (2 * self._voxel) ** 2  # not our own
-        step = self._registration.step(standing[apart], guess)
+            guess = self._shift(standing, level)
+        step, self._previous = self._registration.step(apart, guess), standing
         if not np.isfinite(step).all():
             self.reset()
             return None
         return None if first else step
 
-    def _shift(self, previous: Array, points: Array, level: Array) -> Array:
+    def _shift(self, points: Array, level: Array) -> Array:
         """Guess the step from the views from above, since at speed ICP would not find it."""
         cell = self._voxel / 3
 
@@ -69,7 +70,7 @@ class ScanMatcher:
             seen = np.histogramdd(places, _GRID, [(0, _GRID)] * 2)[0] > 0
             return cv2.GaussianBlur(seen.astype(np.float32), (0, 0), 1)
 
-        spectra = [np.fft.rfft2(view(cloud)) for cloud in (previous, points)]
+        spectra = [np.fft.rfft2(view(cloud)) for cloud in (self._previous, points)]
         product = spectra[0] * spectra[1].conj()
         # Half whitened, so that poles and corners count beside the long walls.
         fit = np.fft.fftshift(np.fft.irfft2(product / np.sqrt(np.abs(product) + 1e-9)))
