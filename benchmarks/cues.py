@@ -25,7 +25,7 @@ from mmmot_ros.viewing.viewer import Viewer
 
 CHOICES = ("mahalanobis", "combined", "switcher", "transmot", "dman")
 ON_IMAGES = ("--half", "second", "--sequences", "9,11")
-OFFLINE = ("`mahalanobis`", "`switcher`")
+OFFLINE = ("`mahalanobis`", "`combined`", "`switcher`")
 
 
 def opened(path: Path, **options: object) -> Dataset:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -200,3 +200,8 @@ class Tracks:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def at(self, rows: Array) -> "Tracks":
+        """Return some of the tracks."""
+        columns: Any = (getattr(self, column.name) for column in fields(self))
+        return Tracks(*(None if column is None else column[rows] for column in columns))  # type: ignore[arg-type]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
 from mmmot_ros.detection.finder import OwnDetector
 from mmmot_ros.detection.practice import practice_film, practice_frames
@@ -16,6 +17,7 @@ from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.perception import Perception
 from mmmot_ros.tracking.cues import Cues
 from mmmot_ros.tracking.offline.hindsight import Hindsight
+from mmmot_ros.tracking.offline.renaming import renamed
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.rehearsal import rehearse
 from mmmot_ros.tracking.tracker import Tracker
@@ -48,6 +50,7 @@ class Pipeline:
         if config.association not in ("combined", "mahalanobis"):  # these load torch
             self.association = pkgutil.resolve_name(_ASSOCIATION)(config)
         self._recognition: Recognition | None = None  # from a recording's first image on
+        self._online: list[tuple[Array, Array]] | None = None  # for `hindsight`, in an image
         self._viewer = Viewer(
             config.camera_motion, depth_model(config) if config.depth_model else None
         )
@@ -80,9 +83,11 @@ class Pipeline:
             tracks = self._track(frame, camera.detections, camera.warp, None)
             if self.config.association == "combined" and camera.image is not None:
                 self._recognition = self._recognition or pkgutil.resolve_name(_RECOGNITION)()
-            if self._recognition is None:
-                return tracks
-            return self._recognition.named(frame, self.detections, tracks, self.tracker)
+            if self._recognition is not None:
+                tracks = self._recognition.named(frame, self.detections, tracks, self.tracker)
+        if self._online is not None:
+            self._online.append((tracks.detection_indices, tracks.ids))
+        return tracks
 
     def _track(self, frame: Frame, detections: Any, pose: Any, cues: Cues | None) -> Tracks:
         """Update the tracker. A further paper's cue takes the place of the fusion's."""
@@ -112,8 +117,10 @@ class Pipeline:
     def hindsight(self) -> Callable[[], Iterable[Tracks]]:
         """Return a function that gives the offline tracks of the frames from now until its call."""
         tracks = Hindsight(self.tracker).tracks
-        revised = iter if self.association is None else self.association.revision()
-        return lambda: revised(tracks())
+        if self.association is not None and (regrouped := self.association.revision()):
+            return lambda: regrouped(tracks())
+        online = self._online = []
+        return lambda: renamed(list(tracks()), online) if online else tracks()
 
     def warm_up(self) -> None:
         """Take every path once on the calling thread, so that no real frame waits. Then restart."""
@@ -143,7 +150,7 @@ class Pipeline:
         """Begin another recording, whose identities count from 0."""
         self.tracker = Tracker(self.config, self.tracker.profile)
         self._viewer.restart()
-        self._recognition = None
+        self._recognition = self._online = None
         self.perception.restart()
         if self.association is not None:
             self.association.restart()

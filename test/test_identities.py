@@ -7,12 +7,13 @@ import pytest
 from support.figures import CLOTHES, filmed
 from support.films import RATE, person
 
-from mmmot_ros import Config, Pipeline
+from mmmot_ros import Config, Pipeline, Tracks
 from mmmot_ros.association.colours import colour_histograms
 from mmmot_ros.association.looks import Onlooker, hidden_shares
 from mmmot_ros.association.model import METHODS
 from mmmot_ros.association.sight import Places, Sight
 from mmmot_ros.association.silhouettes import free_pixels, free_share
+from mmmot_ros.tracking.offline.renaming import renamed
 
 BYSTANDERS = person(60), person(580)
 
@@ -44,6 +45,29 @@ def test_people_get_their_identities_back_after_their_tracks_have_ended(pipeline
     watch(pipeline, range(20, 60))
     assert len(pipeline.tracker.table) == len(BYSTANDERS)
     assert watch(pipeline, range(60, 70), 355, 285) == [left, right]  # they changed places
+
+
+def test_offline_tracks_keep_the_identities_that_were_found_again(pipeline):
+    hindsight = pipeline.hindsight()
+    watch(pipeline, [*range(10), 5, *range(10, 20)], 285, 355)  # one frame comes late
+    watch(pipeline, range(20, 60))
+    watch(pipeline, range(60, 80), 355, 285)
+    frames = list(hindsight())
+    assert len(frames) == 81 and all(len(set(own.ids)) == len(own) for own in frames)
+    before, after = (own.ids[np.argsort(own.detection_indices)] for own in (frames[15], frames[-1]))
+    assert len(before) == 4 and before.tolist() == after.tolist()
+
+
+def test_offline_a_passing_mistake_is_ignored_and_a_forecast_yields_to_a_box():
+    def frame(ids, rows):
+        ones = np.ones(len(ids))
+        return Tracks(np.array(ids), np.ones((len(ids), 4)), *[ones] * 6, np.array(rows))
+
+    offline = [frame([0], [0])] * 12 + [frame([0, 1], [-1, 0])] * 8
+    online = [(np.array([0]), np.array([9 if n in (5, 6) else 7])) for n in range(20)]
+    online[12] = np.zeros(0, int), np.zeros(0, int)  # held back in doubt
+    for tracks in renamed(offline, online):
+        assert tracks.ids.tolist() == [7] and tracks.detection_indices.tolist() == [0]
 
 
 def test_a_stranger_in_a_lost_persons_place_gets_a_new_identity(pipeline):

@@ -70,10 +70,10 @@ class Association:
         self._identities, self._named = Identities(self._likeness), 0
         self.onlooker.restart()
 
-    def revision(self) -> Callable[[Iterable[Tracks]], Iterable[Tracks]]:
-        """Return a function that revises the offline tracks of the frames that follow."""
+    def revision(self) -> Callable[[Iterable[Tracks]], Iterable[Tracks]] | None:
+        """Return the paper's own revision, if any, of the following frames' offline tracks."""
         if not isinstance(self.method, Switcher):
-            return iter
+            return None
         journal: list[tuple[float, Array]] = []
         self._journal = journal
         return lambda tracks: regrouped(list(tracks), journal, self.onlooker.relative)

@@ -1,7 +1,7 @@
 """Who each track in an image is. An identity outlives its track, and may pass to another."""
 
 import math
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -113,10 +113,7 @@ class Identities:
         """Return the tracks that have identities, under those and in their order."""
         given = {n: own.identity.number for n, own in self._tracks.items() if own.identity}
         ids = np.array([given.get(number, -1) for number in tracks.ids.tolist()], np.int64)
-        kept = np.argsort(ids)[(ids < 0).sum() :]
-        tracks = replace(tracks, ids=ids)
-        columns = (getattr(tracks, column.name) for column in fields(tracks))
-        return Tracks(*(None if column is None else column[kept] for column in columns))  # type: ignore[arg-type]
+        return replace(tracks, ids=ids).at(np.argsort(ids)[(ids < 0).sum() :])
 
     def _advance(self, table: Array, warp: Array | None) -> list[_Track]:
         """Follow the table and the camera, and forget what has been lost for too long."""
