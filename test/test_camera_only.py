@@ -62,7 +62,7 @@ def test_a_bag_of_camera_boxes_is_tracked_in_the_image(campus, tmp_path, images)
 
 def test_the_node_gives_the_same_image_tracks(peer, campus, tmp_path):
     mmmot("track", write_messages(tmp_path / "bag", campus), "--out", tmp_path)
-    tracker = peer.start("tracker", detections="/yolo/boxes", max_wait=5, input_timeout=100)
+    tracker = peer.start("tracker", detections="/yolo/boxes", max_wait=5)
     tracks, overlay = (
         peer.listen("/mmmot/image_tracks", RECTANGLES),
         peer.listen("/mmmot/overlay", IMAGE),

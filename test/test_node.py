@@ -152,7 +152,7 @@ def test_a_bad_setting_ends_the_node_with_its_cause(peer, parameters, cause):
 
 
 def test_the_log_says_why_nothing_comes(peer):
-    tracker = peer.start("tracker", detections="/absent")
+    tracker = peer.start("tracker", detections="/absent", input_timeout=1.5)
     peer.until(
         lambda: (
             "waiting: there is no Detection3DArray or DetectedObjects topic /absent" in tracker.log

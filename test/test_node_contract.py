@@ -41,7 +41,7 @@ def patched(body):
 
 
 def test_thresholds_change_reset_forgets_and_silence_is_an_error(peer):
-    tracker = peer.start("tracker", detections="/boxes")
+    tracker = peer.start("tracker", detections="/boxes", input_timeout=1.5)
     tracks, markers = (
         peer.listen("/mmmot/tracks", DETECTIONS),
         peer.listen("/mmmot/markers", MARKERS),
@@ -179,7 +179,7 @@ def test_a_robot_without_odometry_whose_sensors_come_and_go(peer, street, clean)
         for _, t, m in of_kind(records, "Image")
     ]
     frames = by_frame(sorted(records + found, key=lambda record: record[1]))
-    tracker = peer.start("tracker", input_timeout=100)
+    tracker = peer.start("tracker")
     objects, status = peer.listen("/mmmot/objects", TRACKED_OBJECTS), peer.diagnostics()
     peer.advertise([records[0], *of_kind(records, CLOUD)])
     for frame in frames[:4]:

@@ -59,6 +59,8 @@ class Peer:
         self._executor.add_node(node)
 
     def start(self, module, **parameters):
+        if module != "player":  # a busy machine must not count as a silent sensor
+            parameters.setdefault("input_timeout", PATIENCE)
         self.processes.append(Process(module, **parameters))
         return self.processes[-1]
 
