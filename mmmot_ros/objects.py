@@ -203,5 +203,5 @@ class Tracks:
 
     def at(self, rows: Array) -> "Tracks":
         """Return some of the tracks."""
-        columns: Any = (getattr(self, column.name) for column in fields(self))
+        columns = (getattr(self, column.name) for column in fields(self))
         return Tracks(*(None if column is None else column[rows] for column in columns))  # type: ignore[arg-type]

@@ -79,7 +79,6 @@ class DualAttention(nn.Module):
         which: Array | slice = _ALL,
     ) -> Tensor:
         """Return the logit that each (N, ...) map continues its (N, STEPS, ...) `tracks[which]`."""
-        combined = self.spatial(tracks, found[:, None], "spatial_attention" not in without, which)[
-            0
-        ]
+        attending = "spatial_attention" not in without
+        combined = self.spatial(tracks, found[:, None], attending, which)[0]
         return self.temporal(combined, cosines, "temporal_attention" not in without)
