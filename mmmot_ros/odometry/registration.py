@@ -11,6 +11,9 @@ from mmmot_ros.odometry.motion import advance
 RANGE = 80.0  # m
 _ROUNDS, _SETTLED = 100, 1e-3  # the most, and the correction that ends them
 _KEY_SCANS, _FAMILIAR = 8, 0.7  # in the map; a scan of which it holds a smaller share joins it
+# Pairs that lie along a wall hold each correction back. Any factor below 2 still lowers the error.
+_OVERSHOOT = 1.7
+_QUICKLY_BUILT = {"leafsize": 32, "balanced_tree": False, "compact_nodes": False}
 
 
 class Kiss:
@@ -54,7 +57,7 @@ class Nearest:
         moved = (invert(self._key_pose) @ self._pose - np.eye(4))[:3] * (10, 10, 10, 1)  # at 10 m
         if familiar < _FAMILIAR or np.linalg.norm(moved) > voxel:
             self._scans.append(transform_points(self._pose, _thinned(points, voxel / 4)))
-            self._tree = self._new_tree(np.vstack(self._scans), balanced_tree=False)
+            self._tree = self._new_tree(np.vstack(self._scans), **_QUICKLY_BUILT)
             self._key_pose = self._pose
         return invert(previous) @ self._pose
 
@@ -66,12 +69,12 @@ class Nearest:
         slopes = np.dstack([np.broadcast_to(np.eye(3), turning.shape), turning]).reshape(-1, 6)
         for _ in range(_ROUNDS):
             placed = transform_points(pose, points)
-            gaps, nearest = self._tree.query(placed, distance_upper_bound=2 * self._voxel)
+            gaps, nearest = self._tree.query(placed, eps=0.5, distance_upper_bound=2 * self._voxel)
             errors = (self._tree.data.take(nearest, 0, mode="clip") - placed) @ pose[:3, :3]
             weights = (1 + (2 * gaps / self._voxel) ** 2) ** -2  # Geman-McClure
             weighed = slopes.T * weights.repeat(3)
             twist = np.linalg.solve(weighed @ slopes + 1e-6 * np.eye(6), weighed @ errors.ravel())
-            pose = pose @ advance(twist, 1.0)
+            pose = pose @ advance(twist, _OVERSHOOT)
             if np.linalg.norm(twist) < _SETTLED:
                 break
         return pose, float((gaps < self._voxel).mean())
