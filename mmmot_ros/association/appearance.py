@@ -1,13 +1,20 @@
 """The image backbone that the cues share, with its embedding and its judge of crops."""
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mmmot_ros.arrays import Array
 from mmmot_ros.association.looks import CHANNELS, COLUMNS, EMBEDDING, MAX_CROPS, ROWS, SIZE, stripes
 from mmmot_ros.fusion.images import ImageNetwork
 from mmmot_ros.networks.device import Device
 from mmmot_ros.networks.stages import Port, Run, Stage
+
+
+def cosines_between(first: Array, second: Array) -> Array:
+    """Compare all of two sets of embeddings. NumPy's threads would have to wait for torch's."""
+    return torch.inner(torch.from_numpy(first), torch.from_numpy(second)).numpy()
 
 
 class Appearance(nn.Module):

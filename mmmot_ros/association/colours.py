@@ -31,18 +31,23 @@ def colour_histograms(crops: Array, free: Array) -> tuple[Array, Array]:
 def _count_rows(crops: Array, weights: Array, logs: Array) -> Array:
     """Return the histogram of each row of pixels. Each is shared among eight bins."""
     counts = np.zeros((len(crops), crops.shape[1], _BINS**3), np.float32)
-    for n, row, column in np.ndindex(crops.shape[:3]):
-        weight = weights[n, row, column]
-        if weight < _NEGLIGIBLE:
-            continue
-        pixel = crops[n, row, column]
-        blue, green, red = logs[pixel[0]], logs[pixel[1]], logs[pixel[2]]
-        i, x = _bin(((blue + green + red) / 3 - _DARKEST) / _BRIGHTNESS_RANGE)
-        j, y = _bin((red - green) / _COLOUR_RANGE + 0.5)
-        k, z = _bin((blue - (green + red) / 2) / _COLOUR_RANGE + 0.5)
-        for a, b, c in np.ndindex(2, 2, 2):
-            share = (x if a else 1 - x) * (y if b else 1 - y) * (z if c else 1 - z)
-            counts[n, row, ((i + a) * _BINS + j + b) * _BINS + k + c] += share * weight
+    for n, row in np.ndindex(crops.shape[:2]):
+        own = counts[n, row]
+        for column in range(crops.shape[2]):
+            weight = weights[n, row, column]
+            if weight < _NEGLIGIBLE:
+                continue
+            blue, green = logs[crops[n, row, column, 0]], logs[crops[n, row, column, 1]]
+            red = logs[crops[n, row, column, 2]]
+            i, x = _bin(((blue + green + red) * (1 / 3) - _DARKEST) * (1 / _BRIGHTNESS_RANGE))
+            j, y = _bin((red - green) * (1 / _COLOUR_RANGE) + 0.5)
+            k, z = _bin((blue - (green + red) / 2) * (1 / _COLOUR_RANGE) + 0.5)
+            for a in range(2):
+                for b in range(2):
+                    share = weight * (x if a else 1 - x) * (y if b else 1 - y)
+                    first = np.uint32(((i + a) * _BINS + j + b) * _BINS + k)
+                    own[first] += share * (1 - z)
+                    own[first + np.uint32(1)] += share * z
     return counts
 
 

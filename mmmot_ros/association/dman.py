@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.association.appearance import cosines_between
 from mmmot_ros.association.attention import STEPS, DualAttention
 from mmmot_ros.association.correlation import CorrelationTracker
 from mmmot_ros.association.history import Crops
@@ -50,8 +51,8 @@ class Dman(Method):
         """Return the attention networks' logit, from T crops of each object."""
         sampled = [own.spread(STEPS) for own in crops]
         maps = torch.from_numpy(np.array([[crop.map for crop in own] for own in sampled])).float()
-        embeddings = np.array([[crop.embedding for crop in own] for own in sampled], np.float32)
-        cosines = torch.from_numpy(np.inner(looks.embeddings, embeddings)[rows, which])
+        embeddings = np.array([[crop.embedding for crop in own] for own in sampled])
+        cosines = torch.from_numpy(cosines_between(looks.embeddings, embeddings)[rows, which])
         found = torch.from_numpy(looks.maps[rows]).float()
         return np.asarray(self._network(maps, found, cosines, self._without, which))
 

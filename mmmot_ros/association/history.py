@@ -71,7 +71,7 @@ class History(dict[int, Target]):
                     looks.stamp,
                     looks.places.plots[row].copy(),
                     looks.scores[row],
-                    looks.embeddings[row].astype("f2"),
+                    looks.embeddings[row].copy(),
                     looks.qualities[row],
                     clear[row] and looks.shown[row],
                     looks.maps[row].astype("f2"),

@@ -7,6 +7,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from mmmot_ros.arrays import Array
+from mmmot_ros.association.appearance import cosines_between
 from mmmot_ros.association.history import Crops, Target
 from mmmot_ros.association.looks import EMBEDDING, Looks, unit
 from mmmot_ros.association.method import Method, Moment
@@ -51,7 +52,7 @@ def make_graphs(
     relations = np.empty((len(rows), *shape, 7))
     relations[..., :4] = np.arcsinh(5 * np.clip((found[:, None, None] - plots) / sizes, -9, 9))
     relations[..., 4] = 3 * rectangle_ious(found, plots.reshape(-1, 4)).reshape(-1, *shape)
-    relations[..., 5] = 3 * np.inner(looks.embeddings[rows], embeddings)
+    relations[..., 5] = 3 * cosines_between(looks.embeddings[rows], embeddings)
     relations[..., 6] = 2 * np.sqrt(ages)
     edges = (
         np.array([rectangle_ious(own, own) for own in plots])
