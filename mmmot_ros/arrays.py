@@ -55,7 +55,7 @@ def _digest() -> str:
         ".".join(file.relative_to(root).with_suffix("").parts): file.read_bytes()
         for file in root.rglob("*.py")
     }
-    own = {name for name, source in modules.items() if b"@compiled" in source}
+    own = {name for name, source in modules.items() if re.search(b"@(compiled|inlined)", source)}
     imported = re.findall(
         r"from mmmot_ros\.(\S+)", b"".join(map(modules.__getitem__, own)).decode()
     )

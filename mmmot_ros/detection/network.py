@@ -7,8 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mmmot_ros.detection.cells import CELL_FEATURES
-from mmmot_ros.detection.views import BOX_FEATURES, BOX_POINTS, POINT_FEATURES
+from mmmot_ros.detection.point_sets import DistinctPointSets, PointSets
+from mmmot_ros.detection.views import BOX_FEATURES, POINT_FEATURES
 from mmmot_ros.networks.layers import Convolution
+from mmmot_ros.networks.tiled import TiledLinear
 from mmmot_ros.networks.weights import fill_strictly, read_weights
 
 #: The labels that the networks tell apart.
@@ -135,12 +137,6 @@ class CentreNetwork(nn.Module):
         return self.box_head(self.box_body(torch.cat([features, which], dim=1))).float()
 
 
-def _highest(each: Tensor) -> Tensor:
-    """Return the maximum over each box's points. Pooling is much faster than `amax` backwards."""
-    rows = each.view(-1, 1, BOX_POINTS, each.shape[1]).permute(0, 3, 1, 2)
-    return functional.max_pool2d(rows, (1, BOX_POINTS)).flatten(1)
-
-
 class _SecondLook(nn.Module):
     """Looks at each point again, knowing the whole, which tells an object from its neighbours."""
 
@@ -155,9 +151,8 @@ class _SecondLook(nn.Module):
         nn.init.zeros_(self.out.weight)
         nn.init.zeros_(self.out.bias)
 
-    def forward(self, each: Tensor, whole: Tensor) -> Tensor:
-        informed = each.view(-1, BOX_POINTS, 64) + self.whole(whole)[:, None]
-        again = _highest(self.per_point(informed.flatten(0, 1)))
+    def forward(self, sets: PointSets, each: Tensor, whole: Tensor) -> Tensor:
+        again = sets.highest(self.per_point(sets.informed(each, self.whole(whole))))
         return self.out(self.body(torch.cat([again, whole], dim=1)))
 
 
@@ -177,9 +172,11 @@ class RefiningNetwork(nn.Module):
     def forward(self, points: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Return coded corrections, and logits for facing +x, for being real and for the label."""
         first, second, third = self.per_point
-        each = second(first(points.flatten(0, 1).to(self.head.weight.dtype)))
-        whole = self.body(torch.cat([_highest(third(each)), context.to(each.dtype)], dim=1))
-        out = self.head(whole + self.again(each, whole)).float()
+        # Our own kernels take any count of rows, whereas others are made anew for each.
+        sets = DistinctPointSets(points) if isinstance(third, TiledLinear) else PointSets(points)
+        each = second(first(sets.rows.to(self.head.weight.dtype)))
+        whole = self.body(torch.cat([sets.highest(third(each)), context.to(each.dtype)], dim=1))
+        out = self.head(whole + self.again(sets, each, whole)).float()
         return out[:, :7], out[:, 7], out[:, 8], out[:, 9:]
 
 

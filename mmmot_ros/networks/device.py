@@ -14,7 +14,7 @@ from mmmot_ros.errors import ConfigError
 from mmmot_ros.networks.graphs import Graphs
 from mmmot_ros.networks.onnx import exported_run
 from mmmot_ros.networks.stages import Run, Stage
-from mmmot_ros.networks.tiled import tile_convolutions
+from mmmot_ros.networks.tiled import tile_layers
 
 
 class Device:
@@ -70,7 +70,7 @@ class Device:
         fold_normalisation(network)
         network.to(self.torch, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if self.dtype == torch.float32 and not self._config.eager:
-            tile_convolutions(network)
+            tile_layers(network)
 
     def prepare(self, stage: Stage) -> Run:
         """Return a function that runs a stage here. The stage's network is frozen for that."""

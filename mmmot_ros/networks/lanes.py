@@ -67,6 +67,16 @@ def load(_: Any, address: Any) -> _Typed:
 
 
 @_intrinsic
+def integer(_: Any, address: Any) -> _Typed:
+    """Return the 64-bit integer at an address."""
+
+    def code(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        return builder.load(_at(builder, given[0], ir.IntType(64)))
+
+    return types.int64(types.int64), code
+
+
+@_intrinsic
 def store(_: Any, address: Any, lanes: Any) -> _Typed:
     """Write floats from an address on."""
 

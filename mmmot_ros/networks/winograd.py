@@ -4,31 +4,25 @@ A tile of 6x6 inputs is transformed, each of its 36 places is multiplied by a ma
 the way back gives 4x4 outputs. A few tiles take all three steps together, within the cache.
 """
 
-import functools
 from typing import Any
 
 import numba
 import numpy as np
 
-from mmmot_ros.arrays import Array, Record, cached, compiled
-from mmmot_ros.networks.lanes import (
-    BYTES,
-    WIDTH,
-    at_least,
-    filled,
-    load,
-    next_ticket,
-    spread,
-    store,
+from mmmot_ros.arrays import Array, Record, compiled
+from mmmot_ros.networks.jobs import (
+    ROWS,
+    add_products,
+    deliver,
+    ending,
+    inlined,
+    no_sums,
+    store_sums,
 )
+from mmmot_ros.networks.lanes import BYTES, WIDTH, filled, load, next_ticket, store
 
-_ROWS, _BATCH = 6, 12  # tiles whose sums fit in the registers, and in the cache
+_BATCH = 2 * ROWS  # tiles whose sums fit in the cache
 _KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_ADDRESSES = "x", "weights", "bias", "added", "out"  # of floats, channels last; `added` may be 0
-_SIZES = "images", "height", "width", "inputs", "outputs"  # channels are multiples of WIDTH
-#: One convolution. Its ticket starts at 0.
-JOB = np.dtype([(name, np.int64) for name in ("ticket", *_ADDRESSES, *_SIZES, "rectified")])
-_inlined = functools.partial(compiled, forceinline=True)
 
 
 def transformed_weights(weights: Array) -> Array:
@@ -37,7 +31,7 @@ def transformed_weights(weights: Array) -> Array:
     return np.ascontiguousarray(places.transpose(0, 3, 2, 1), np.float32)
 
 
-@_inlined
+@inlined
 def _forth(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, to: int, step: int) -> None:
     two, four, five = filled(2), filled(4), filled(5)
     p, q, r, s = e - four * c, d - four * b, e - c, d - b
@@ -49,13 +43,13 @@ def _forth(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, to: int, step: int) -
     store(to + 5 * step, four * b + (f - five * d))
 
 
-@_inlined
+@inlined
 def _six(at: int, step: int) -> Any:
     a, b, c = load(at), load(at + step), load(at + 2 * step)
     return a, b, c, load(at + 3 * step), load(at + 4 * step), load(at + 5 * step)
 
 
-@_inlined
+@inlined
 def _back(at: int, step: int, to: int, to_step: int) -> None:
     a, b, c, d, e, f = _six(at, step)
     p, q, r, s = b + c, b - c, d + e, d - e
@@ -65,7 +59,7 @@ def _back(at: int, step: int, to: int, to_step: int) -> None:
     store(to + 3 * to_step, q + filled(8) * s + f)
 
 
-@_inlined
+@inlined
 def _corner(job: Record, tile: int) -> tuple[int, int, int]:
     """Return the row and the column of a tile's first output, and its number among all pixels."""
     rest, column = divmod(tile, (job.width + 3) // 4)
@@ -96,32 +90,17 @@ def _transform(job: Record, tile: int, to: int, place: int, spare: int) -> None:
             _forth(a, b, c, d, e, f, to + x * place + offset, 6 * place)
 
 
-@_inlined
-def _multiply(rows: int, inputs: int, weights: int, to: int) -> None:
-    """Multiply six rows by a matrix that is WIDTH wide."""
-    a = b = c = d = e = f = filled(0)
+@inlined
+def _multiply(at: int, inputs: int, weights: int, to: int) -> None:
     row = 4 * inputs
-    for n in range(inputs):
-        weight, at = load(weights + n * BYTES), rows + 4 * n
-        a = a + spread(at) * weight
-        b = b + spread(at + row) * weight
-        c = c + spread(at + 2 * row) * weight
-        d = d + spread(at + 3 * row) * weight
-        e = e + spread(at + 4 * row) * weight
-        f = f + spread(at + 5 * row) * weight
-    store(to, a)
-    store(to + BYTES, b)
-    store(to + 2 * BYTES, c)
-    store(to + 3 * BYTES, d)
-    store(to + 4 * BYTES, e)
-    store(to + 5 * BYTES, f)
+    rows = at, at + row, at + 2 * row, at + 3 * row, at + 4 * row, at + 5 * row
+    store_sums(to, add_products(no_sums(), rows, inputs, weights))
 
 
 @compiled
 def _finish(job: Record, tile: int, sums: int, channel: int, place: int, spare: int) -> None:
     top, left, pixel = _corner(job, tile)
-    width, across, out, added = job.width, 4 * job.outputs, job.out, job.added
-    bias, floor = load(job.bias + 4 * channel), filled(0 if job.rectified else -np.inf)
+    width, across, end = job.width, 4 * job.outputs, ending(job, channel)
     for x in range(6):
         _back(sums + x * place, 6 * place, spare + x * BYTES, 6 * BYTES)
     columns = min(4, width - left)
@@ -129,9 +108,7 @@ def _finish(job: Record, tile: int, sums: int, channel: int, place: int, spare: 
         row = spare + 6 * y * BYTES
         _back(row, BYTES, row, BYTES)
         for x in range(columns):
-            offset = (pixel + y * width + x) * across + 4 * channel
-            value = load(row + x * BYTES) + bias
-            store(out + offset, at_least(value + load(added + offset) if added else value, floor))
+            deliver(end, (pixel + y * width + x) * across + 4 * channel, row + x * BYTES)
 
 
 @compiled
@@ -150,23 +127,17 @@ def _take_batches(jobs: Array, memory: Array, place: int, sum_place: int) -> Non
         for channel in range(0, job.outputs, WIDTH):
             for k in range(36):
                 weights = job.weights + (36 * channel + k * WIDTH) * row
-                for n in range(0, count, _ROWS):
+                for n in range(0, count, ROWS):
                     rows = transformed + k * place + n * row
                     _multiply(rows, job.inputs, weights, sums + k * sum_place + n * BYTES)
             for n in range(count):
                 _finish(job, first + n, sums + n * BYTES, channel, sum_place, spare)
 
 
-def _work(address: Any) -> None:
+def work(address: Any) -> None:
+    """Do one thread's share of the job at an address. Its inputs are a multiple of WIDTH."""
     jobs = numba.carray(address, 1)
     # An odd count of cache lines keeps the 36 places from sharing the same few slots of the cache.
     place, sum_place = 4 * _BATCH * jobs[0].inputs + BYTES, (_BATCH + 1) * BYTES
     memory = np.zeros(36 * (place + sum_place + BYTES) + BYTES, np.uint8)
     _take_batches(jobs, memory, place, sum_place)
-
-
-@functools.cache
-def worker() -> Any:
-    """Return the C function of a job's address. Any number of threads may share one job."""
-    signature = numba.void(numba.types.CPointer(numba.from_dtype(JOB)))
-    return cached(lambda own, **options: numba.cfunc(signature, **options)(own), _work).ctypes
