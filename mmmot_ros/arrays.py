@@ -20,6 +20,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def compiled(function: _Function, **options: Any) -> _Function:
     """Compile a function on first use, and keep the machine code for the next start."""
+    options["no_cfunc_wrapper"] = True  # none is called from C, and wrappers take long to compile
     jit = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
     return cast(_Function, cached(jit, function))
 

@@ -48,6 +48,16 @@ def test_any_convolution_on_any_count_of_threads(
     torch.testing.assert_close(found, expected.relu() if rectified else expected, atol=1e-4, rtol=0)
 
 
+@given(st.integers(1, 3), st.integers(1, 150), st.integers(0, 30), st.integers(1, 3))
+def test_single_values_in_an_empty_map_are_all_noticed(images, side, spots, count):
+    torch.manual_seed(side + spots)
+    layer = nn.Conv2d(32, 16, 3, padding=1).requires_grad_(False)
+    x, added = torch.randn(32, 1, 1).repeat(images, 1, 30, side), torch.randn(images, 16, 30, side)
+    x.view(-1)[torch.randint(x.numel(), (spots,))] = 9
+    with threads(count):
+        torch.testing.assert_close(Tiled(layer)(x, added), layer(x) + added, atol=1e-4, rtol=0)
+
+
 @given(st.integers(0, 500), st.integers(1, 100), channels, st.booleans(), st.integers(1, 3))
 def test_any_linear_layer_on_any_count_of_threads(rows, inputs, outputs, rectified, count):
     torch.manual_seed(0)

@@ -97,6 +97,17 @@ def at_least(_: Any, lanes: Any, floor: Any) -> _Typed:
 
 
 @_intrinsic
+def differ(_: Any, left: Any, right: Any) -> _Typed:
+    """Say whether any two lanes are unequal."""
+
+    def code(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_unordered("!=", *given), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(_LANES, _LANES), code
+
+
+@_intrinsic
 def next_ticket(_: Any, address: Any) -> _Typed:
     """Add 1 to an integer that threads share, and return what it was."""
 

@@ -2,6 +2,7 @@
 
 A tile of 6x6 inputs is transformed, each of its 36 places is multiplied by a matrix of its own, and
 the way back gives 4x4 outputs. A few tiles take all three steps together, within the cache.
+Equal neighbours share their sums, which saves most of the work where a map is empty.
 """
 
 from typing import Any
@@ -19,9 +20,10 @@ from mmmot_ros.networks.jobs import (
     no_sums,
     store_sums,
 )
-from mmmot_ros.networks.lanes import BYTES, WIDTH, filled, load, next_ticket, store
+from mmmot_ros.networks.lanes import BYTES, WIDTH, differ, filled, load, next_ticket, store
 
 _BATCH = 2 * ROWS  # tiles whose sums fit in the cache
+_MOST_TILES = 4 * _BATCH  # in a batch, with those that share sums
 _KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
 
@@ -67,12 +69,32 @@ def _corner(job: Record, tile: int) -> tuple[int, int, int]:
     return 4 * row, 4 * column, (image * job.height + 4 * row) * job.width + 4 * column
 
 
+@inlined
+def _is_inside(job: Record, top: int, left: int) -> bool:
+    return 0 < top < job.height - 4 and 0 < left < job.width - 4
+
+
+@inlined
+def _repeats(job: Record, tile: int) -> bool:
+    """Say whether a tile has the inputs of the one to its left."""
+    top, left, pixel = _corner(job, tile)
+    if not (_is_inside(job, top, left) and _is_inside(job, top, left - 4)):
+        return False
+    across = 4 * job.inputs
+    for y in range(-1, 5):
+        first = job.x + (pixel + y * job.width - 1) * across
+        for at in range(first, first + 6 * across, BYTES):
+            if differ(load(at), load(at - 4 * across)):
+                return False
+    return True
+
+
 @compiled
 def _transform(job: Record, tile: int, to: int, place: int, spare: int) -> None:
     top, left, pixel = _corner(job, tile)
     height, width, across = job.height, job.width, 4 * job.inputs
     down = across * width
-    inside = 0 < top < height - 4 and 0 < left < width - 4
+    inside = _is_inside(job, top, left)
     for offset in range(0, across, BYTES):
         first, x_step, y_step = job.x + pixel * across - across - down + offset, across, down
         if not inside:
@@ -112,26 +134,32 @@ def _finish(job: Record, tile: int, sums: int, channel: int, place: int, spare: 
 
 
 @compiled
-def _take_batches(jobs: Array, memory: Array, place: int, sum_place: int) -> None:
+def _take_batches(jobs: Array, memory: Array, batch: Array, place: int, sum_place: int) -> None:
     job = jobs[0]
     row, tiles = 4 * job.inputs, job.images * ((job.height + 3) // 4) * ((job.width + 3) // 4)
     transformed: Any = np.int64(memory.ctypes.data) // BYTES * BYTES + BYTES
     sums, spare = transformed + 36 * place, transformed + 36 * (place + sum_place)
-    while True:
-        first = _BATCH * next_ticket(jobs.ctypes.data)
-        count = min(_BATCH, tiles - first)
-        if count <= 0:
-            return
-        for n in range(count):
-            _transform(job, first + n, transformed + n * row, place, spare)
+    tile = 0
+    while tile < tiles:
+        count = slots = 0
+        while slots < _BATCH and count < _MOST_TILES:
+            if tile % _BATCH == 0:
+                tile = _BATCH * next_ticket(jobs.ctypes.data)
+            if tile >= tiles:
+                break
+            if not (count and batch[count - 1, 0] == tile - 1 and _repeats(job, tile)):
+                _transform(job, tile, transformed + slots * row, place, spare)
+                slots += 1
+            batch[count, 0], batch[count, 1] = tile, slots - 1
+            tile, count = tile + 1, count + 1
         for channel in range(0, job.outputs, WIDTH):
             for k in range(36):
                 weights = job.weights + (36 * channel + k * WIDTH) * row
-                for n in range(0, count, ROWS):
+                for n in range(0, slots, ROWS):
                     rows = transformed + k * place + n * row
                     _multiply(rows, job.inputs, weights, sums + k * sum_place + n * BYTES)
             for n in range(count):
-                _finish(job, first + n, sums + n * BYTES, channel, sum_place, spare)
+                _finish(job, batch[n, 0], sums + batch[n, 1] * BYTES, channel, sum_place, spare)
 
 
 def work(address: Any) -> None:
@@ -140,4 +168,4 @@ def work(address: Any) -> None:
     # An odd count of cache lines keeps the 36 places from sharing the same few slots of the cache.
     place, sum_place = 4 * _BATCH * jobs[0].inputs + BYTES, (_BATCH + 1) * BYTES
     memory = np.zeros(36 * (place + sum_place + BYTES) + BYTES, np.uint8)
-    _take_batches(jobs, memory, place, sum_place)
+    _take_batches(jobs, memory, np.empty((_MOST_TILES, 2), np.int64), place, sum_place)
