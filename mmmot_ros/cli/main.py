@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -110,6 +111,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     options = make_parser().parse_args(arguments)
     keep_freed_memory()
+    if not sys.stderr.isatty():  # a log keeps every state of a progress bar
+        os.environ.setdefault("TQDM_MININTERVAL", "30")
     try:
         # Imported late, so that --help and light commands do not wait for torch.
         importlib.import_module(f"mmmot_ros.cli.{options.command}").run(options)
