@@ -1,13 +1,24 @@
 """Accuracy through the command line: from raw sensors, and on other detectors' KITTI boxes.
 
-usage: accuracy.py [recordings] [boxes] [camera]
+usage: accuracy.py [recordings] [boxes] [camera] [ghosts]
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
-from common import TRAINING, VALIDATION, data_folder, header, listed, mmmot, row, scores
+from common import (
+    EQUAL_RECALL,
+    TRAINING,
+    VALIDATION,
+    at_equal_recall,
+    data_folder,
+    header,
+    listed,
+    mmmot,
+    row,
+    scores,
+)
 
 PUBLISHED = Path(__file__).parents[1] / "config/chiu2020.yaml"
 Variants = dict[str, tuple[object, ...]]
@@ -94,8 +105,32 @@ def camera(out: Path) -> None:
     kitti(out, runs)
 
 
+def ghosts(out: Path) -> None:
+    """Print what a camera detector leaves of the false tracks, on the validation sequences."""
+    root, profile = data_folder() / "kitti_tracking", out / "profile.yaml"
+    lidar = root / "training", "--detections", root / "pointrcnn", "--poses", root / "poses"
+    validation, runs = ("--sequences", listed(VALIDATION)), []
+    for inputs, thresholds in (
+        (lidar, (0.5,)),
+        (
+            (*lidar, "--camera-detections", root / "rrc"),
+            (0.2, 0.35, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99),
+        ),
+    ):
+        mmmot("fit", *inputs, "--sequences", listed(TRAINING), "--out", profile)
+        for least in thresholds:
+            options = "--profile", profile, "--set", f"min_existence={least}"
+            mmmot("track", *inputs, *validation, *options, "--out", out)
+            runs.append(scores(root / "training", out, *validation))
+    header("At equal recall", *EQUAL_RECALL)
+    for measure, groups in runs[0].items():
+        for group in (own for own in groups if own != "cyclist"):  # RRC finds none
+            alone, *curve = (run[measure][group] for run in runs)
+            row(f"{group}, {measure}", *at_equal_recall(alone, curve))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (recordings, boxes, camera)}
+    parts = {part.__name__: part for part in (recordings, boxes, camera, ghosts)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             parts[name](Path(scratch))

@@ -8,8 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 TRAINING = (0, 2, 3, 4, 5, 7, 9, 11, 17, 20)
 VALIDATION = (1, 6, 8, 10, 12, 13, 14, 15, 16, 18, 19)
+EQUAL_RECALL = "Ghosts, LiDAR alone", "With the camera", "False boxes, LiDAR alone", "With it"
 
 
 def data_folder() -> Path:
@@ -31,6 +34,20 @@ def mmmot(*arguments: object) -> str:
 def scores(*arguments: object) -> Any:
     """Return the report of `mmmot eval`."""
     return json.loads(mmmot("eval", *arguments, "--json"))
+
+
+def at_equal_recall(wanted: dict[str, float], curve: Iterable[dict[str, float]]) -> list[float]:
+    """Return the ghosts and false boxes of a run, each followed by a curve's at as many misses."""
+    curve = sorted(curve, key=lambda scores: scores["missed"])
+    missed = [scores["missed"] for scores in curve]
+    return [
+        figure
+        for key in ("ghosts", "false")
+        for figure in (
+            wanted[key],
+            float(np.interp(wanted["missed"], missed, [own[key] for own in curve], np.nan, np.nan)),
+        )
+    ]
 
 
 def header(*cells: object) -> None:

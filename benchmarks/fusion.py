@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from common import data_folder, header, row
+from common import EQUAL_RECALL, at_equal_recall, data_folder, header, row
 
 from mmmot_ros import Camera, Config, Frame, Pipeline
 from mmmot_ros.datasets.labelled import labelled_drives
@@ -90,15 +90,14 @@ def score(pipeline: Pipeline, name: str, fault: Fault, step: int = 1) -> dict[st
     return score_snapshots(sequences, labelled_view([empty for *_, empty in drive]))["vehicle"]
 
 
-def false_at_equal_recall(model: str, name: str) -> tuple[float, float]:
-    """Return false boxes with the camera and without, where both miss as many as the latter."""
+def false_at_equal_recall(model: str, name: str) -> list[float]:
+    """Return what is false without the camera, and with it where as much is missed."""
     pipeline = pipeline_of(model, {})
     alone, curve = score(pipeline, name, ABSENT), []
     for least in (0.35, 0.5, 0.65, 0.8, 0.9):
         pipeline.retune(pipeline.config.updated({"min_existence": least}))
-        scores = score(pipeline, name, SOUND)
-        curve.append((scores["missed"], scores["false"]))
-    return float(np.interp(alone["missed"], *zip(*sorted(curve), strict=True))), alone["false"]
+        curve.append(score(pipeline, name, SOUND))
+    return at_equal_recall(alone, curve)
 
 
 def main(models: Sequence[str]) -> None:
@@ -123,7 +122,7 @@ def main(models: Sequence[str]) -> None:
     for variant, fault in FAULTS.items():
         row(variant, *(score(pipeline, name, fault)["HOTA"] for name in RATES))
 
-    header("False boxes at equal recall", "With the camera", "Without")
+    header("At equal recall", *EQUAL_RECALL)
     for name in RATES:
         row(name, *false_at_equal_recall(models[0], name))
 

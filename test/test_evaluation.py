@@ -45,6 +45,12 @@ def test_only_tracks_on_ignored_labels_or_outside_the_region_are_excused():
     assert (scores["labels"], scores["false"], scores["missed"]) == (1, 1, 0)
 
 
+def test_a_ghost_is_a_track_that_is_mostly_on_no_label():
+    on, off = (10.9, 0), (11.1, 0)
+    frames = [{1: on, 2: (30, 0)}, {1: off, 2: (30, 0)}, {3: on}, {3: off}, {3: off}, {4: (70, 0)}]
+    assert vehicles([shot({1: (10, 0)}, tracks) for tracks in frames], FRONT_VIEW)["ghosts"] == 2
+
+
 def test_identities_are_counted_through_occlusions_that_end_in_time():
     def passage(hidden_frames, identity):
         seen, again = ([shot({1: (10, 0)}, {n: (10, 0)})] for n in (5, identity))

@@ -27,6 +27,14 @@ def sequence_data(frames: Sequence[Comparison]) -> dict[str, Any]:
     return data
 
 
+def _ghosts(data: dict[str, Any]) -> int:
+    """Count the tracks that have most of their boxes on no label, by CLEAR's threshold."""
+    lead = np.zeros(data["num_tracker_ids"])
+    for ids, similarities in zip(data["tracker_ids"], data["similarity_scores"], strict=True):
+        np.add.at(lead, ids, np.where(similarities.max(0, initial=0) >= 0.5, -1, 1))
+    return int((lead > 0).sum())
+
+
 def score_sequences(sequences: Mapping[str, dict[str, Any]]) -> Scores:
     """Return the combined scores of sequences in trackeval's form. Ratios are in percent."""
     metrics = optional_import("trackeval.metrics", "scoring")
@@ -45,5 +53,6 @@ def score_sequences(sequences: Mapping[str, dict[str, Any]]) -> Scores:
         "false": results["CLR_FP"],
         "missed": results["CLR_FN"],
         "labels": results["CLR_TP"] + results["CLR_FN"],
+        "ghosts": sum(map(_ghosts, sequences.values())),
     }
     return ratios | {name: int(count) for name, count in counts.items()}
