@@ -66,7 +66,9 @@ def test_the_player_waits_for_the_tracker_and_everything_is_published(peer, reco
     kinds = {"tracks": DETECTIONS, "markers": MARKERS, "overlay": IMAGE, "points": CLOUD}
     heard = {name: peer.listen(f"/mmmot/{name}", kind) for name, kind in kinds.items()}
     player = peer.start("player", bag=recording, rate=0.5)
-    peer.until(lambda: len(heard["tracks"]) == len(heard["markers"]) == 12 and all(heard.values()))
+    peer.until(lambda: len(heard["tracks"]) == 12 and all(heard.values()))
+    # While frames are waiting, some go without markers. The last has none behind it.
+    peer.until(lambda: heard["markers"][-1].markers[-1].header == heard["tracks"][-1].header)
 
     assert "tracking without" not in tracker.log
     assert_equal_to_offline(heard["tracks"], tmp_path)
