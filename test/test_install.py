@@ -1,5 +1,6 @@
 """The package as users get it: built, installed elsewhere, and run away from the checkout."""
 
+import hashlib
 import json
 import os
 import runpy
@@ -16,6 +17,7 @@ from mmmot_ros.files import SHIPPED
 ROOT = Path(__file__).parents[1]
 PIP = sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"
 OFFLINE = "--no-index", "--no-deps", "--no-build-isolation"
+UNFINISHED = shutil.ignore_patterns("*.tmp.*")  # which another test is writing
 
 
 def run(*command, **options):
@@ -52,15 +54,26 @@ def git_url(source, _):
     return f"git+{source.as_uri()}"
 
 
+def share_compiled_code(site, cache):
+    """Copy the checkout's code to where Numba looks for an installation's. It saves minutes."""
+    ours = Path(compiled(share_compiled_code).stats.cache_path).parent
+    for package in ROOT.glob("mmmot_ros/**/__init__.py"):
+        old, new = (
+            f"{folder.name}_{hashlib.sha1(bytes(folder)).hexdigest()}"
+            for folder in (package.parent, site / package.parent.relative_to(ROOT))
+        )
+        if (ours / old).exists():
+            shutil.copytree(ours / old, cache / "mmmot_ros" / ours.name / new, ignore=UNFINISHED)
+
+
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_an_installed_package_runs_the_demo_and_tracks_its_bag(source, package, tmp_path):
     site = source.parent / "site"
     shutil.rmtree(site, ignore_errors=True)
     run(*PIP, "install", *OFFLINE, "--target", site, package(source, tmp_path))
     assert files_in(site / "mmmot_ros") == files_in(SHIPPED.parent)
-    for file in site.rglob("*.py"):  # so that the second installation finds the compiled code
-        os.utime(file, (1e9, 1e9))
-    cache = source.parent / "compiled"
+    cache = tmp_path / "compiled"
+    share_compiled_code(site, cache)
     own = {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(cache), "HF_HUB_OFFLINE": "1"}
     away = {"cwd": tmp_path, "env": os.environ | own}
     where = run(sys.executable, "-c", "import mmmot_ros; print(mmmot_ros.__file__)", **away)

@@ -30,6 +30,7 @@ foreach(package ament_cmake rosidl_default_generators {uses})
   find_package(${{package}} REQUIRED)
 endforeach()
 rosidl_generate_interfaces({name} {files} DEPENDENCIES {uses})
+set_target_properties({name}__rosidl_generator_c PROPERTIES UNITY_BUILD OFF)  # its names collide
 ament_package()
 """
 
@@ -67,6 +68,7 @@ def main() -> None:
             write_package(Path(workspace, "src", name))
         build = ["colcon", "build", "--merge-install", "--install-base", "install", "--cmake-args"]
         options = ["-DBUILD_TESTING=OFF", f"-DPython3_EXECUTABLE={sys.executable}", "-Wno-dev"]
+        options.append("-DCMAKE_UNITY_BUILD=ON")  # or most time goes to reading the same headers
         done = subprocess.run(
             [*build, *options],
             cwd=workspace,
