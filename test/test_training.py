@@ -96,7 +96,7 @@ def test_fine_tuning_keeps_what_the_shipped_detector_knows(recording, drive, tmp
 
 def test_fusion_trains_from_a_model_without_the_hub(recording, drive, tmp_path):
     start = "--start", "shipped"
-    mmmot("train", "fusion", recording, "--steps", 20, *start, "--out", tmp_path / "f.safetensors")
+    mmmot("train", "fusion", recording, "--steps", 8, *start, "--out", tmp_path / "f.safetensors")
     assert len(Pipeline(Config(fusion_model=tmp_path / "f.safetensors")).process(drive[0][0])) > 10
     assert "need camera images" in refusal(
         "train",

@@ -2,7 +2,7 @@
 
 A tile of 6x6 inputs is transformed, each of its 36 places is multiplied by a matrix of its own, and
 the way back gives 4x4 outputs. A few tiles take all three steps together, within the cache.
-Equal neighbours share their sums, which saves most of the work where a map is empty.
+Equal neighbours share their sums, which saves the multiplications where a map is empty.
 """
 
 from typing import Any
