@@ -72,8 +72,11 @@ def test_an_installed_package_runs_the_demo_and_tracks_its_bag(source, package, 
     shutil.rmtree(site, ignore_errors=True)
     run(*PIP, "install", *OFFLINE, "--target", site, package(source, tmp_path))
     assert files_in(site / "mmmot_ros") == files_in(SHIPPED.parent)
-    cache = tmp_path / "compiled"
-    share_compiled_code(site, cache)
+    for file in site.rglob("*.py"):  # so that the second installation finds the compiled code
+        os.utime(file, (1e9, 1e9))
+    cache = source.parent / "compiled"
+    if not cache.exists():
+        share_compiled_code(site, cache)
     own = {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(cache), "HF_HUB_OFFLINE": "1"}
     away = {"cwd": tmp_path, "env": os.environ | own}
     where = run(sys.executable, "-c", "import mmmot_ros; print(mmmot_ros.__file__)", **away)
