@@ -83,6 +83,11 @@ class Frame:
         return flat and any(camera.detections is not None for camera in self.cameras)
 
     @property
+    def sensed(self) -> bool:
+        """Whether it has a cloud or an image, and not just boxes."""
+        return self.points is not None or any(camera.image is not None for camera in self.cameras)
+
+    @property
     def to_world(self) -> Array:
         """From the LiDAR's frame to that of the tracks: the world, or else the vehicle."""
         return self.mount if self.pose is None else self.pose @ self.mount

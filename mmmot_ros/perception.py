@@ -57,8 +57,7 @@ class Perception:
         return Fusion(model, config) if model.camera_alone or self.finder.is_builtin else None
 
     def _fusion_for(self, frame: Frame) -> "Fusion | None":
-        sensed = frame.points is not None or any(c.image is not None for c in frame.cameras)
-        return self.fusion if sensed else None
+        return self.fusion if frame.sensed else None
 
     def detect(self, frame: Frame) -> Found:
         """Return the frame's own boxes or the detector's, with the features that fusion reads."""

@@ -9,7 +9,9 @@ from support.commands import mmmot, scores
 
 from mmmot_ros import Config, Pipeline
 from mmmot_ros.cli.fit import read_examples
+from mmmot_ros.datasets.kitti.tracking import listed_lengths
 from mmmot_ros.datasets.opening import open_dataset
+from mmmot_ros.evaluation.kitti import score_images
 from mmmot_ros.fitting.examples import Boxes
 from mmmot_ros.messages.problems import Problems
 
@@ -35,6 +37,12 @@ def inputs(data, detector, sequences):
         "--sequences",
         sequences,
     )
+
+
+def official_scores(data, results):
+    root = data / "kitti_tracking/training"
+    lengths = listed_lengths(root)
+    return score_images(root, results, {f.stem: lengths[f.stem] for f in results.glob("*.txt")})
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +74,7 @@ def test_on_other_detectors_boxes(
     mmmot(
         "track", *inputs(data, detector, scored), "--profile", fitted, *options, "--out", tmp_path
     )
-    report = scores(data / "kitti_tracking/training", tmp_path)["image boxes"]
+    report = official_scores(data, tmp_path)
     assert report["car"]["HOTA"] > car
     assert report["car"]["switches"] <= switches
     assert report["pedestrian"]["HOTA"] > pedestrian
@@ -76,7 +84,7 @@ def test_with_a_camera_detectors_boxes(data, tmp_path, profile):
     options = "--camera-detections", data / "kitti_tracking/rrc", "--out", tmp_path
     fitted = profile("pointrcnn", TRAINING)
     mmmot("track", *inputs(data, "pointrcnn", VALIDATION), "--profile", fitted, *options)
-    report = scores(data / "kitti_tracking/training", tmp_path)["image boxes"]
+    report = official_scores(data, tmp_path)
     assert report["car"]["HOTA"] > 86.5
     assert report["pedestrian"]["HOTA"] > 57
 

@@ -47,16 +47,23 @@ def wheel(source, scratch):
     return next(scratch.glob("*.whl"))
 
 
-def git_url(source, _):
+def git_url(source):
     author = "-c", "user.name=test", "-c", "user.email=test@example.org"
     for command in (["init"], ["add", "."], [*author, "commit", "--message", "test"]):
         run("git", *command, cwd=source)
     return f"git+{source.as_uri()}"
 
 
+def installed(package, site):
+    run(*PIP, "install", *OFFLINE, "--no-compile", "--target", site, package)
+    return {file: (site / "mmmot_ros" / file).read_bytes() for file in files_in(site / "mmmot_ros")}
+
+
 def share_compiled_code(site, cache):
     """Copy the checkout's code to where Numba looks for an installation's. It saves minutes."""
     ours = Path(compiled(share_compiled_code).stats.cache_path).parent
+    for file in ROOT.glob("mmmot_ros/**/*.py"):  # Numba may compare their times
+        shutil.copystat(file, site / file.relative_to(ROOT))
     for package in ROOT.glob("mmmot_ros/**/__init__.py"):
         old, new = (
             f"{folder.name}_{hashlib.sha1(bytes(folder)).hexdigest()}"
@@ -66,17 +73,12 @@ def share_compiled_code(site, cache):
             shutil.copytree(ours / old, cache / "mmmot_ros" / ours.name / new, ignore=UNFINISHED)
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_package_runs_the_demo_and_tracks_its_bag(source, package, tmp_path):
-    site = source.parent / "site"
-    shutil.rmtree(site, ignore_errors=True)
-    run(*PIP, "install", *OFFLINE, "--target", site, package(source, tmp_path))
-    assert files_in(site / "mmmot_ros") == files_in(SHIPPED.parent)
-    for file in site.rglob("*.py"):  # so that the second installation finds the compiled code
-        os.utime(file, (1e9, 1e9))
-    cache = source.parent / "compiled"
-    if not cache.exists():
-        share_compiled_code(site, cache)
+def test_an_installed_package_runs_the_demo_and_tracks_its_bag(source, tmp_path):
+    site, cache = tmp_path / "site", tmp_path / "compiled"
+    files = installed(wheel(source, tmp_path), site)
+    assert files.keys() == files_in(SHIPPED.parent)
+    assert installed(git_url(source), tmp_path / "from_git") == files
+    share_compiled_code(site, cache)
     own = {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(cache), "HF_HUB_OFFLINE": "1"}
     away = {"cwd": tmp_path, "env": os.environ | own}
     where = run(sys.executable, "-c", "import mmmot_ros; print(mmmot_ros.__file__)", **away)

@@ -127,12 +127,13 @@ def _deferring_signals(failures: list[BaseException]) -> Iterator[None]:
 
 
 def _read_ahead(steps: Iterator[Step]) -> Iterator[Step]:
-    """Read and decode each frame while the one before it is tracked."""
+    """Decode clouds and images while the frame before is tracked. Boxes are not worth a thread."""
     with ThreadPoolExecutor(1, "reading") as reader:
-        following = reader.submit(next, steps, None)
-        while step := following.result():
-            following = reader.submit(next, steps, None)
+        step = next(steps, None)
+        while step:
+            following = reader.submit(next, steps, None) if step.frame.sensed else None
             yield step
+            step = following.result() if following else next(steps, None)
 
 
 def _filmed(tracked: Tracked, path: Path) -> Tracked:

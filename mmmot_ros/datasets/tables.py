@@ -1,6 +1,7 @@
 """Read text tables as people save them: any common separator, line end, case and empty rows."""
 
 import csv
+import functools
 import math
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -41,12 +42,16 @@ class Row:
 
     def numbers(self, start: int = 0, stop: int | None = None) -> list[float]:
         """Return a run of cells as finite numbers."""
+        try:
+            if math.isfinite(sum(plain := list(map(float, self.cells[start:stop])))):
+                return plain
+        except ValueError:
+            pass
         return [self.number(column) for column in range(len(self.cells))[start:stop]]
 
     def name(self, column: int) -> str:
         """Return a cell as a class in lower case, without the marks of typing or exporting."""
-        plain = filter(str.isprintable, unicodedata.normalize("NFKC", self.cells[column]))
-        if not (name := "".join(plain).rstrip(". ").lower()):
+        if not (name := _plain_name(self.cells[column])):
             raise self.error("the class is empty")
         return name
 
@@ -59,6 +64,13 @@ class Row:
                 f"value {column + 1}, {cell!r}, is not a whole number in {lowest}..{highest}"
             )
         return int(value)
+
+
+@functools.lru_cache
+def _plain_name(cell: str) -> str:
+    return (
+        "".join(filter(str.isprintable, unicodedata.normalize("NFKC", cell))).rstrip(". ").lower()
+    )
 
 
 def read_text(path: Path) -> str:
@@ -82,17 +94,19 @@ def read_rows(path: Path) -> Iterator[Row]:
     separator = max(reversed(votes), key=votes.count, default=None)
     for number, line in filled:
         try:
-            cells = (
-                next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                if separator
-                else line.split()
-            )
+            cells = _cells(line, separator) if separator else line.split()
         except csv.Error as error:
             raise InputError(f"{path}, line {number}: {error}") from error
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
         yield Row(path, number, cells)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = list(
+        map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+    )
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
 
 
 def data_rows(path: Path) -> Iterator[Row]:

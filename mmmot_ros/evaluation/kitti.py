@@ -37,13 +37,13 @@ def score_kitti(
             )
         shots[name] = [snapshot(Frame(0.0), truths[n], tracks[n]) for n in range(lengths[name])]
     return {
-        "image boxes": _score_images(root, results, lengths),
+        "image boxes": score_images(root, results, lengths),
         "ground plane": score_snapshots(shots, FRONT_VIEW),
     }
 
 
-def _score_images(root: Path, results: Path, lengths: dict[str, int]) -> dict[str, Scores]:
-    """Hand trackeval tidy copies of the files, since it reads one spelling only."""
+def score_images(root: Path, results: Path, lengths: dict[str, int]) -> dict[str, Scores]:
+    """Score by the official rules. trackeval reads one spelling only, so it gets tidy copies."""
     trackeval = optional_import("trackeval", "scoring")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -4,10 +4,10 @@ import numpy as np
 
 from mmmot_ros.arrays import Array, Record, compiled
 from mmmot_ros.geometry.boxes import footprints_overlap
-from mmmot_ros.tracking.existence import count_hit, count_outcomes, vote_label
+from mmmot_ros.tracking.existence import count_hit, vote_label
 from mmmot_ros.tracking.neighbours import neighbours
 from mmmot_ros.tracking.records import GLIMPSED, HEIGHT, HIDDEN, LENGTH, TRACK, WIDTH, X, Y, Z
-from mmmot_ros.tracking.states import initialise, update_tracks
+from mmmot_ros.tracking.states import initialise
 
 _PROMISING_LOGIT = -1.0
 _NO_ID = 2**62
@@ -18,15 +18,6 @@ _OVERLAP = 0.5  # of the narrowest side: two boxes this deep in each other are o
 def copy_tracks(tracks: Array) -> Array:
     """Copy a table. NumPy does that field by field, many times slower."""
     return tracks.copy()
-
-
-@compiled
-def take_matches(
-    tracks: Array, observations: Array, matches: Array, dt: float, moving: bool, rules: Array
-) -> None:
-    """Correct the matched tracks, and count every track's hit or miss."""
-    update_tracks(tracks, observations, matches, moving, rules)
-    count_outcomes(tracks, observations, matches, dt)
 
 
 @compiled
@@ -78,11 +69,10 @@ def carry_tracks(
     first: int,
     moving: bool,
     classes: Array,
-    rules: Array,
-) -> Array:
-    """Correct the `carried` tracks by a camera's observations, and start tracks from the rest.
+) -> tuple[Array, Array]:
+    """Give a camera's first observations to the `carried` tracks, and start tracks from the rest.
 
-    The observations are numbered from `first`.
+    The observations are numbered from `first`. Returns the tracks and their matches.
     """
     renewed = np.zeros(len(tracks) + len(lifted) - len(carried), TRACK)
     matches = np.full(len(renewed), -1)
@@ -98,8 +88,7 @@ def carry_tracks(
             track.id, track.label, track.row = _NO_ID, seen.label, -1
             track.frames, track.misses, track.votes = 1, 1, 1.0
             initialise(track, seen, moving, classes[seen.label])
-    update_tracks(renewed, lifted, matches, moving, rules)
-    return renewed
+    return renewed, matches
 
 
 @compiled

@@ -14,13 +14,14 @@ from mmmot_ros.objects import Detections, ImageDetections, Tracks
 from mmmot_ros.tracking.boxes.space import BoxSpace
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.cues import Cues, apply_cues
-from mmmot_ros.tracking.existence import believe
+from mmmot_ros.tracking.existence import believe, count_outcomes
 from mmmot_ros.tracking.images.space import ImageSpace
-from mmmot_ros.tracking.lifecycle import copy_tracks, take_matches
+from mmmot_ros.tracking.lifecycle import copy_tracks
 from mmmot_ros.tracking.matching import match_greedily, match_optimally
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import RULES, TRACK, Update
 from mmmot_ros.tracking.space import Scene, Space
+from mmmot_ros.tracking.states import update_tracks
 
 AFRESH = 1e3  # s, the time step into a frame that has no predecessor
 
@@ -107,7 +108,8 @@ class Tracker:
             tracks["row"] = tracks["observation"] = -1
             return self._report(Update(dt, scene.pose, scene.moving, seen, tracks))
         matches = self._associate(tracks, seen, cues)
-        take_matches(tracks, seen, matches, dt, scene.moving, space.rules)
+        update_tracks(tracks, seen, matches, scene.moving, space.rules)
+        count_outcomes(tracks, seen, matches, dt)
         space.find_hidden(tracks, seen, dt, scene)
         tracks = space.renew(tracks, seen, matches, scene)
         update, logits = space.judge(Update(dt, scene.pose, scene.moving, seen, tracks), scene)

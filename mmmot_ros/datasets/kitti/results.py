@@ -38,5 +38,5 @@ def _lines(rig: Rig, step: Step, tracks: Tracks) -> Iterator[str]:
     numbers = np.column_stack([alphas, rectangles, values, tracks.scores]).tolist()
     for n in np.flatnonzero((shares >= _MIN_SHARE) & ~tracks.occluded):
         kind = "_".join(tracks.labels[n].split()).capitalize()
-        text = " ".join(f"{value:.4f}" for value in numbers[n])
+        text = " ".join(map("{:.4f}".format, numbers[n]))
         yield f"{step.number} {tracks.ids[n]} {kind} 0 0 {text}\n"

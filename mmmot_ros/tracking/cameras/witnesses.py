@@ -28,6 +28,7 @@ from mmmot_ros.tracking.lifecycle import carry_tracks
 from mmmot_ros.tracking.matching import match_optimally
 from mmmot_ros.tracking.profile import Profile
 from mmmot_ros.tracking.records import NOTE, TRACK, VX, YAW, Update
+from mmmot_ros.tracking.states import update_tracks
 
 MAX_CAMERA_BOXES = 2000
 _BIRTH_LOGIT = 0.0
@@ -140,7 +141,8 @@ class Witnesses:
         if not len(lifted):
             return update
         first = len(update.observations)
-        tracks = carry_tracks(tracks, carried, lifted, first, update.moving, classes, rules)
+        tracks, matches = carry_tracks(tracks, carried, lifted, first, update.moving, classes)
+        update_tracks(tracks, lifted, matches, update.moving, rules)
         if len(new):
             notes, own = blank_notes(len(new)), tracks[-len(new) :]
             note_sightings(witness, index, own, notes, views, new, np.arange(len(new)), classes)
