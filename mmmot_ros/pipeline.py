@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from mmmot_ros.arrays import Array
 from mmmot_ros.config import Config
 from mmmot_ros.detection.finder import OwnDetector
+from mmmot_ros.detection.found import Found
 from mmmot_ros.detection.practice import practice_film, practice_frames
 from mmmot_ros.frame import Frame
 from mmmot_ros.geometry.poses import checked_pose
@@ -60,14 +61,17 @@ class Pipeline:
         self.seconds: dict[str, float] = {}
         self.warm_up()
 
-    def process(self, frame: Frame) -> Tracks:
-        """Return the tracks in the world frame or, without a pose, in the vehicle's."""
+    def process(self, frame: Frame, found: Found | None = None) -> Tracks:
+        """Return the tracks in the world frame or, without a pose, in the vehicle's.
+
+        `found` is what `perception.detect` gave for the frame, if that has run ahead.
+        """
         if frame.in_image:
             return self._process_image(frame)
         pose = checked_pose(frame.to_world)
         with self._timing("detect"):
             # Level the cloud, and find its boxes with their bird's-eye features.
-            found = self.perception.detect(frame)
+            found = found or self.perception.detect(frame)
             # Add the images' features, which give the odds of a birth and the learned distance.
             detections, cues = self.perception.fuse(found, frame)
         with self._timing("track"):

@@ -162,10 +162,10 @@ def frames_in(folder):
 def test_ctrl_c_leaves_readable_results_up_to_that_frame(tmp_path, monkeypatch, number, options):
     bag, out, process = crowd(tmp_path / "bag", 12), tmp_path / "out", Pipeline.process
 
-    def interrupted(self, frame):
+    def interrupted(self, frame, *rest):
         if frame.stamp == 1.5:
             signal.raise_signal(number)
-        return process(self, frame)
+        return process(self, frame, *rest)
 
     monkeypatch.setattr(Pipeline, "process", interrupted)
     code, _, lines = attempt("track", bag, *options, "--out", out)

@@ -189,10 +189,10 @@ def test_a_failed_run_leaves_the_earlier_result_whole(tmp_path, monkeypatch, fai
     mmmot("track", bag, "--out", out)
     before, process = contents(out), Pipeline.process
 
-    def failing(self, frame):
+    def failing(self, frame, *rest):
         if frame.stamp > 11:
             raise failure
-        return process(self, frame)
+        return process(self, frame, *rest)
 
     monkeypatch.setattr(Pipeline, "process", failing)
     refusal("track", bag, "--set", "output_frame=base_link", "--out", out)

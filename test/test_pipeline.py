@@ -10,7 +10,9 @@ from scipy.spatial.transform import Rotation
 from support.scenes import assert_similar_detections, car, seen, share_found
 
 from mmmot_ros import Config, Frame, MmmotError, Pipeline
+from mmmot_ros.cli.ahead import prepared
 from mmmot_ros.datasets.bags import BagFrames
+from mmmot_ros.datasets.dataset import Step
 from mmmot_ros.detection.coding import (
     apply_corrections,
     decode_boxes,
@@ -19,6 +21,7 @@ from mmmot_ros.detection.coding import (
 )
 from mmmot_ros.detection.levelling import Ground
 from mmmot_ros.detection.machine import CPU
+from mmmot_ros.errors import InputError
 from mmmot_ros.files import SHIPPED
 from mmmot_ros.geometry.boxes import containing_box, transform_boxes
 from mmmot_ros.geometry.poses import pose_from, transform_points
@@ -171,3 +174,30 @@ def test_the_simulated_detector_is_another_model_that_also_works(pipeline, drive
     assert other.perception.finder.builtin.digest != pipeline.perception.finder.builtin.digest
     assert (found.scores > 0.7).sum() > 15
     assert share_found(found.boxes[found.scores > 0.7], truth.boxes, 1.0) > 0.9
+
+
+@pytest.mark.parametrize("fault", ["reading", "detecting"])
+def test_frames_that_are_detected_ahead_keep_their_order_up_to_a_fault(pipeline, drive, fault):
+    frames, threads = [frame for frame, _ in drive[:6]], torch.get_num_threads()
+    expected = [pipeline.process(frame) for frame in frames]
+
+    def steps():
+        yield from (Step(n, frame) for n, frame in enumerate(frames))
+        if fault == "reading":
+            raise InputError("cut off")
+        yield from (Step(6, own) for own in (Frame(1.0, np.zeros((9, 2))), frames[0]))
+
+    pipeline.restart()
+    torch.set_num_threads(2)
+    results = []
+    try:
+        with pytest.raises(InputError, match="cut off" if fault == "reading" else "points must be"):
+            for step, found in prepared(steps(), pipeline.perception):
+                assert found is not None
+                results.append(pipeline.process(step.frame, found))
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+    for own, wanted in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(own.ids, wanted.ids)
+        np.testing.assert_allclose(own.boxes, wanted.boxes, atol=0.05)

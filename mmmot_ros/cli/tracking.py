@@ -4,14 +4,14 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from mmmot_ros.datasets.dataset import Dataset, Step, Tracked
+from mmmot_ros.cli.ahead import prepared
+from mmmot_ros.datasets.dataset import Dataset, Tracked
 from mmmot_ros.drawing.video import video_writer
 from mmmot_ros.errors import InputError
 from mmmot_ros.files import INCOMPLETE, is_incomplete, resulting
@@ -89,11 +89,17 @@ class Tracking:
         dataset, pipeline, before = self._dataset, self._pipeline, self.frames
         pipeline.restart()
         hindsight = pipeline.hindsight() if self._offline else None
+        steps = dataset.steps(name)
+        ready = (
+            ((step, None) for step in steps)
+            if self._quiet
+            else prepared(steps, pipeline.perception)
+        )
         try:
-            for step in dataset.steps(name) if self._quiet else _read_ahead(dataset.steps(name)):
+            for step, found in ready:
                 if self._failures:
                     break
-                tracks = pipeline.process(step.frame)
+                tracks = pipeline.process(step.frame, found)
                 self.frames += 1
                 progress.update()
                 if hindsight is None:
@@ -102,6 +108,8 @@ class Tracking:
             if not self.frames:
                 raise
             self._failures.append(error)
+        finally:
+            ready.close()
         if hindsight is not None and self.frames > before:  # the frames are read again, not kept
             for tracks, step in zip(hindsight(), dataset.steps(name), strict=False):
                 yield step, tracks
@@ -124,16 +132,6 @@ def _deferring_signals(failures: list[BaseException]) -> Iterator[None]:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-
-
-def _read_ahead(steps: Iterator[Step]) -> Iterator[Step]:
-    """Decode clouds and images while the frame before is tracked. Boxes are not worth a thread."""
-    with ThreadPoolExecutor(1, "reading") as reader:
-        step = next(steps, None)
-        while step:
-            following = reader.submit(next, steps, None) if step.frame.sensed else None
-            yield step
-            step = following.result() if following else next(steps, None)
 
 
 def _filmed(tracked: Tracked, path: Path) -> Tracked:

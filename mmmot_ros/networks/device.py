@@ -24,7 +24,7 @@ class Device:
         self._config = config
         name = "cpu" if config.onnx else config.device  # ONNX Runtime finds its own device
         if config.threads:
-            torch.set_num_threads(config.threads)
+            self.use_threads(config.threads)
         if name == "tensorrt":
             raise ConfigError(
                 "device is tensorrt, which needs `onnx`: a folder from `mmmot export`"
@@ -49,6 +49,15 @@ class Device:
         if self._config.onnx:
             return f"ONNX Runtime ({self._config.device})"
         return f"{self.torch.type} in {str(self.dtype).removeprefix('torch.')}"
+
+    def spare_threads(self) -> int:
+        """Return the CPU threads that several callers may share; 0 if they must take turns."""
+        return torch.get_num_threads() * (self.torch.type == "cpu" and not self._config.onnx)
+
+    @staticmethod
+    def use_threads(count: int) -> None:
+        """Set how many threads work on the calling thread's networks."""
+        torch.set_num_threads(count)
 
     def put(self, array: Array) -> Tensor:
         """Return an array as a tensor on the device."""
