@@ -81,6 +81,23 @@ def test_a_stranger_in_a_lost_persons_place_gets_a_new_identity(pipeline):
     )
 
 
+@pytest.mark.parametrize(("seconds", "known"), [(1, True), (3, False)])
+def test_after_a_long_gap_the_place_alone_does_not_make_somebody_known(seconds, known):
+    pipeline = Pipeline(Config(detector="external", memory=0.3, max_hidden=0.3))
+    blank = np.zeros((480, 640, 3), np.uint8)
+
+    def identities(frames, *boxes):
+        for n in frames:
+            frame = filmed(n, [], boxes)
+            camera = replace(frame.cameras[0], image=blank if n == 0 else None)
+            tracks = pipeline.process(replace(frame, cameras=(camera,)))
+        return tracks.ids.tolist()
+
+    lost, back = identities(range(20), person(320)), 20 + seconds * RATE
+    identities(range(20, back))
+    assert (identities(range(back, back + 12), person(320)) == lost) == known
+
+
 def test_a_swap_is_undone(pipeline):
     left, right = watch(pipeline, range(20), 285, 355)
     watch(pipeline, [20])

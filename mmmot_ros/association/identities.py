@@ -23,10 +23,12 @@ _DOUBLED = 0.4  # the overlap from which two tracks may be on one object
 _MIN_TRUST = 0.2  # in the looks of the poorest crop
 #: The spread of a forecast's place, in heights, and of its log height; and their growth a second.
 _PLACE_SPREAD, _HEIGHT_SPREAD = (0.15, 0.3), (0.15, 0.08)
+_BRIEF = 2.5  # s; after a longer gap, nine in ten who appear at a forecast are somebody new
 _FADING = 2.0  # s, over which it ceases to matter where an identity's missed track is
 # The rest are log odds that a track shows an identity.
 _AT_FORECAST, _PER_DISTANCE, _PER_GROWTH, _PER_SECOND, _PER_OVERLAP = 1.2, 2.0, 2.5, 0.3, 3.0
 _OWN = 4.0  # of the identity that it has
+_GONE = -2.5  # of one that has been lost for a second longer than briefly
 _FAR = -9.0  # looks cannot make up for less
 _UNSEEN, _DOUBT = 0.5, -1.5  # what a clear crop might yet add; what is worth waiting for
 _ALIKE, _UNLIKE = 1.0, -6.0  # by looks alone
@@ -231,4 +233,5 @@ def _by_place(identities: list[_Identity], found: Array, stamp: float) -> Array:
         - _PER_DISTANCE * np.log1p((errors**2).sum(2) / (tall * heights * spread**2))
         - _PER_GROWTH * np.log1p((np.log(tall / heights) / growth) ** 2)
         - _PER_SECOND * gaps
+        + _GONE * np.clip(gaps - _BRIEF, 0, 1)
     )
