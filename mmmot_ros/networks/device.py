@@ -44,6 +44,8 @@ class Device:
         else:
             native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
             self.dtype = torch.bfloat16 if native else torch.float32
+        #: Whether our own kernels run the layers.
+        self.tiles = self.dtype == torch.float32 and not config.eager
 
     def __str__(self) -> str:
         if self._config.onnx:
@@ -78,7 +80,7 @@ class Device:
         """Move a network here for inference."""
         fold_normalisation(network)
         network.to(self.torch, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if self.dtype == torch.float32 and not self._config.eager:
+        if self.tiles:
             tile_layers(network)
 
     def prepare(self, stage: Stage) -> Run:

@@ -28,6 +28,17 @@ _SEARCH_PERIOD, _WATCH_PERIOD = 0.02, 0.25  # s between looks at the graph
 _MAX_THREADS = 4
 
 
+def _pipeline_for(config: Config) -> Pipeline:
+    """Leave a core to DDS and decoding, since torch's threads all stall when one is held up."""
+    cores = len(os.sched_getaffinity(0))
+    threads = config.threads or min(max(cores - 1, 1), _MAX_THREADS)
+    pipeline = Pipeline(config.updated({"threads": threads}))
+    finder = pipeline.perception.finder
+    if cores == 2 and not config.threads and finder.is_builtin and finder.builtin.device.tiles:
+        finder.builtin.device.use_threads(2)  # ours take over each other's work, and one is too few
+    return pipeline
+
+
 class Server:
     """Receives on the executor's thread and tracks on the worker's."""
 
@@ -40,9 +51,7 @@ class Server:
         self._inputs: Inputs | None = None
         self._next_look = math.inf
         self._log.info("loading; the first start on a machine also compiles, which takes a minute")
-        # One core is left for DDS and decoding: a network's threads all stall when one is held up.
-        threads = config.threads or min(max(len(os.sched_getaffinity(0)) - 1, 1), _MAX_THREADS)
-        self._pipeline = pipeline = Pipeline(config.updated({"threads": threads}))
+        self._pipeline = pipeline = _pipeline_for(config)
         self._outputs = Outputs(node, tracking)
         self._worker = Worker(pipeline, Decoder(config, problems), self._outputs, problems)
         self._health = Health(self._log, problems, self._worker)

@@ -20,7 +20,8 @@ class PerceptionSettings:
     )
     threads: int = setting(
         0,
-        "CPU threads for the networks. 0: every core; in a node, all but one and at most 4.",
+        "CPU threads for the networks. 0: every core. A node takes at most 4, and leaves one core "
+        "free unless it has only two, without bfloat16.",
         "",
         (0, 256),
     )
