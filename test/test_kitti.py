@@ -79,6 +79,8 @@ SPELLINGS = {
     "spaces": separated("  "),
     "commas": separated(", "),
     "decimal commas": lambda text: separated(";")(text).replace(".", ","),
+    "spreadsheet": lambda text: "sep=;\nRun 7, in rain;;;;;\n;;;;;\n" + separated(";")(text),
+    "typeset minus": lambda text: text.replace("-", "\N{MINUS SIGN}"),
 }
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from mmmot_ros.errors import InputError
 
+_PLAIN_SIGNS = str.maketrans(",\N{MINUS SIGN}", ".-")
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -33,7 +35,7 @@ class Row:
     def number(self, column: int) -> float:
         """Return a cell as a finite number. A comma that separates no cells is a decimal mark."""
         try:
-            value = float(self.cells[column].replace(",", "."))
+            value = float(self.cells[column].translate(_PLAIN_SIGNS))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
@@ -84,7 +86,7 @@ def read_text(path: Path) -> str:
 
 
 def read_rows(path: Path) -> Iterator[Row]:
-    """Yield the rows that hold anything, apart from comments."""
+    """Yield the rows that hold anything, apart from comments and a spreadsheet's title."""
     lines = read_text(path).split("\n")
     filled = [
         (n, line) for n, line in enumerate(lines, 1) if line.strip(' \t,;|"')[:1] not in ("", "#")
@@ -92,12 +94,19 @@ def read_rows(path: Path) -> Iterator[Row]:
     # By majority, so that a title or one damaged line does not decide.
     votes = [_separator(line) for _, line in filled[:: 1 + len(filled) // 20]]
     separator = max(reversed(votes), key=votes.count, default=None)
+    above = {number for number, _ in filled[:-1][:2]}
     for number, line in filled:
         try:
             cells = _cells(line, separator) if separator else line.split()
         except csv.Error as error:
             raise InputError(f"{path}, line {number}: {error}") from error
-        yield Row(path, number, cells)
+        if not (number in above and separator and _is_title(line, cells, separator)):
+            yield Row(path, number, cells)
+
+
+def _is_title(line: str, cells: list[str], separator: str) -> bool:
+    """A spreadsheet names its separator or fills a title's row up, unlike a stray message."""
+    return len(cells) == 1 and (cells[0].lower() == "sep=" or line.count(separator) > 2)
 
 
 def _cells(line: str, separator: str) -> list[str]:
