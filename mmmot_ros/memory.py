@@ -1,8 +1,6 @@
-"""How memory is freed, in the processes that we own."""
+"""A setting of the memory allocator, for the processes that we own."""
 
-import atexit
 import ctypes
-import gc
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
@@ -18,8 +16,3 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 256 << 20)
-
-
-def exit_quickly() -> None:
-    """Leave what lives at the end to the kernel. Collecting torch takes a second or two."""
-    atexit.register(gc.freeze)

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from mmmot_ros.cli.data_options import add_half, add_inputs, add_scored, add_sequences, count
 from mmmot_ros.errors import MmmotError, missing_library
-from mmmot_ros.memory import exit_quickly, keep_freed_memory
+from mmmot_ros.memory import keep_freed_memory
 
 
 class _Parser(argparse.ArgumentParser):
@@ -111,7 +111,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     options = make_parser().parse_args(arguments)
     keep_freed_memory()
-    exit_quickly()
     if not sys.stderr.isatty():  # a log keeps every state of a progress bar
         os.environ.setdefault("TQDM_MININTERVAL", "30")
     try:

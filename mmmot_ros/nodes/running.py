@@ -15,7 +15,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from mmmot_ros.errors import MmmotError, missing_library
-from mmmot_ros.memory import exit_quickly, keep_freed_memory
+from mmmot_ros.memory import keep_freed_memory
 
 #: Exit codes. Starting again may cure a fault, but not a wrong set-up.
 WRONG_SETUP, FAULT = 1, 3
@@ -58,7 +58,6 @@ def run_node(name: str, serve: Callable[[Any, Callable[[], bool]], None], kind: 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     keep_freed_memory()
-    exit_quickly()
     start_ros(sys.argv)
     node = kind(name, automatically_declare_parameters_from_overrides=True)
     try:
