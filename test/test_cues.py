@@ -39,6 +39,8 @@ from mmmot_ros.geometry.rectangles import rectangle_ious
 from mmmot_ros.networks.device import Device
 from mmmot_ros.training.cues.boosting import fit_trees
 from mmmot_ros.training.cues.imagined import ImaginedDetector
+from mmmot_ros.training.cues.lessons import Step
+from mmmot_ros.training.cues.train import _pairs
 
 CONFIGS = Path(__file__).parents[1] / "config"
 
@@ -230,6 +232,20 @@ def test_each_part_trains_and_the_result_tracks(challenge, tmp_path):
     assert "but not without wings" in refusal(
         "train", "dman", challenge, "--without", "wings", "--out", model
     )
+
+
+@pytest.mark.parametrize(("elsewhere", "truths"), [(0, []), (1, [1])])
+def test_a_track_teaches_nothing_once_its_object_has_gone_on_in_another(elsewhere, truths):
+    config = Config(association="transmot", detector="external", device="cpu")
+    pipeline = Pipeline(config)
+    seen_at = [(100, 0)] * 8 + [(500, elsewhere)] * 8 + [(100, 0)]
+    frames = [filmed(n, [person(x)], [person(x)]) for n, (x, _) in enumerate(seen_at)]
+    lesson = [
+        Step(frame, frame.cameras[0].detections, np.array([identity]))
+        for frame, (_, identity) in zip(frames, seen_at, strict=True)
+    ]
+    *_, last = _pairs(pipeline, pipeline.association, lesson)
+    assert last[:, -1].tolist() == truths
 
 
 def rewritten(path, tensors, **notes):

@@ -31,6 +31,9 @@ PARTS = {
     "dman": ("spatial_attention", "temporal_attention", "cost_sensitive"),
 }
 _TREES, _DEPTH, _MIN_PAIRS, _MIN_VOTES = 80, 4, 20, 3
+#: The networks know the objects that the trees are fitted on, and so look surer than they are.
+#: This share of the trees' log odds suited sequences that were left out of all training.
+_BELIEF = 0.5
 _MAX_OFFSET = 7.0  # log odds
 
 
@@ -65,7 +68,8 @@ def train_cue(
     plain = table[:, -2]
     right = table[:, -1]
     offsets = np.clip(-plain - REWARD, -_MAX_OFFSET, _MAX_OFFSET)
-    model.trees[name] = trees = fit_trees(values, right, offsets, _TREES, _DEPTH)
+    trees = fit_trees(values, right, offsets, _TREES, _DEPTH)
+    model.trees[name] = trees = trees._replace(leaves=trees.leaves * _BELIEF)
     model.scales[name] = fit_scale(association.method, reels)
     for label, logits in (("plain", offsets), ("with the cue", offsets + trees(values))):
         losses[label] = round(float((np.logaddexp(0, logits) - right * logits).mean()), 4)
@@ -90,6 +94,7 @@ def _pairs(pipeline: Pipeline, association: Association, lesson: Lesson) -> Iter
     """Track by the boxes alone. Yields the pairs' descriptions, then a column of their truth."""
     heard: list[tuple[Array, ...]] = []
     votes: dict[int, Counter[int]] = defaultdict(Counter)
+    latest: dict[int, int] = {}  # by identity, the track that followed it last
     pipeline.restart()
     association.listener = lambda *pairs: heard.append(pairs)
     for frame, detections, ids in lesson:
@@ -103,11 +108,14 @@ def _pairs(pipeline: Pipeline, association: Association, lesson: Lesson) -> Iter
             own = np.array([_identity(votes[track]) for track in tracks])
             # Whether two false boxes are one thing is not known.
             known = (np.minimum(own, ids[rows]) > UNKNOWN) & (np.maximum(own, ids[rows]) >= 0)
+            # Nor should a cue learn to revive a track whose object has gone on in another.
+            known &= (own < 0) | (tracks == [latest.get(identity) for identity in own])
             yield np.column_stack([values, own == ids[rows]])[known]
         table = pipeline.tracker.table
         for track, row in zip(table["id"], table["row"], strict=True):
             if 0 <= row < len(ids):
                 votes[track][ids[row]] += 1
+                latest[_identity(votes[track])] = track
 
 
 def _identity(votes: Counter[int]) -> int:
