@@ -87,10 +87,16 @@ def boxes(out: Path) -> None:
     more = {
         "fitted, `--offline`": ("--offline",),
         "fitted, `chiu2020.yaml`": ("--config", PUBLISHED),
-        "general profile": (),
     }
-    runs = [("pointrcnn", VALIDATION, (), fitted | more), ("pointrcnn", TRAINING, (), fitted)]
-    kitti(out, [*runs, ("pvrcnn", VALIDATION, (), fitted)])
+    general: Variants = {
+        "general profile": (),
+        "general, `self_calibration=false`": ("--set", "self_calibration=false"),
+    }
+    runs = [
+        ("pointrcnn", VALIDATION, (), fitted | more | general),
+        ("pointrcnn", TRAINING, (), fitted),
+    ]
+    kitti(out, [*runs, ("pvrcnn", VALIDATION, (), fitted | general)])
 
 
 def camera(out: Path) -> None:

@@ -63,6 +63,13 @@ def test_on_another_detectors_boxes(data, tmp_path, profile, options, car, pedes
     assert report["pedestrian"]["HOTA"] > pedestrian
 
 
+def test_on_those_boxes_without_a_profile(data, tmp_path):
+    mmmot("track", *inputs(data, VALIDATION), "--out", tmp_path)
+    report = official_scores(data, tmp_path)
+    assert report["car"]["HOTA"] > 78.2
+    assert report["pedestrian"]["HOTA"] > 52.7
+
+
 def test_with_a_camera_detectors_boxes(data, tmp_path, profile):
     options = "--camera-detections", data / "kitti_tracking/rrc", "--out", tmp_path
     mmmot("track", *inputs(data, VALIDATION), "--profile", profile, *options)

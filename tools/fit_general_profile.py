@@ -31,7 +31,7 @@ from mmmot_ros.tracking.observations import logit_of
 from mmmot_ros.tracking.profile import Network, Profile
 
 TRAINING = (0, 2, 3, 4, 5, 7, 9, 11, 17, 20)
-CONFIG = Config(detector="external")
+CONFIG = Config(detector="external", self_calibration=False)
 UNUSED = ("log_range", "bottom", "log_speed", "company")
 
 # Errors along, across and up, and in yaw and velocity; acceleration along, across and in yaw;

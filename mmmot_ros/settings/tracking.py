@@ -41,6 +41,11 @@ class TrackingSettings:
         True,
         "Let the profile's model decide which tracks are reported. Off: count hits and misses.",
     )
+    self_calibration: bool = setting(
+        True,
+        "With the general profile: [doubt](own-detector.md#without-labels) those scores of a 3D "
+        "detector whose tracks seldom last.",
+    )
     min_existence: float = setting(
         0.5, "Tracks less likely than this are kept, but not reported.", "", (0, 1)
     )

@@ -46,6 +46,7 @@ RULES = np.dtype(
         ("occlusion", "?"),
         ("likelihood", "?"),
         ("learned_existence", "?"),
+        ("self_calibration", "?"),
         ("adaptive_noise", "?"),
         ("turning", "?"),
         ("heading_from_motion", "?"),
@@ -104,6 +105,8 @@ TRACK = np.dtype(
         ("best_logit", "f8"),
         ("recent_logit", "f8"),
         ("recent_hits", "f8"),
+        ("settled", "i8"),  # how many hits `boxes.doubts` has learned from
+        ("claims", "f8"),  # the sum of the others' logits, as the detector gave them
         ("surprise", "f8"),  # log(1 + squared Mahalanobis distance) of the latest hit
         ("recent_surprise", "f8"),
         ("inputs", "f4", len(INPUTS)),

@@ -109,6 +109,7 @@ class Tracker:
             return self._report(Update(dt, scene.pose, scene.moving, seen, tracks))
         matches = self._associate(tracks, seen, cues)
         update_tracks(tracks, seen, matches, scene.moving, space.rules)
+        space.review(tracks, seen, matches, dt)
         count_outcomes(tracks, seen, matches, dt)
         space.find_hidden(tracks, seen, dt, scene)
         tracks = space.renew(tracks, seen, matches, scene)

@@ -97,6 +97,9 @@ class ImageSpace(Space):
         )
         return pairs
 
+    def review(self, tracks: Array, seen: Array, matches: Array, dt: float) -> None:
+        """Leave the scores as they are: in images, doubting them lost HOTA as often as not."""
+
     def find_hidden(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
         """Compare each track's depth with that of whatever is seen in its place."""
         find_covered(tracks, seen, self._depth, self._view, self.rules)
