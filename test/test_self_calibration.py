@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.scenes import assert_same, car, run
 
-from mmmot_ros import Config, Detections, Tracker
+from mmmot_ros import Config, Detections, ImageDetections, Tracker
 from mmmot_ros.tracking.profile import Profile
 
 OFF = Config(self_calibration=False)
@@ -77,6 +77,16 @@ HONEST = {
 def test_no_score_is_doubted_without_cause(objects):
     frames = scene(*objects)
     assert_same(run(frames), run(frames, OFF))
+
+
+def test_ghosts_in_an_image_are_doubted_too():
+    def in_image(found):
+        boxes = np.tile(20 * found.boxes[:, :2], 2) + np.array([0, 0, 18, 15])
+        return ImageDetections(boxes, found.scores, found.labels)
+
+    frames = [(in_image(found), stamp) for found, stamp in scene(*parked(), *ghosts())]
+    assert count(run(frames), 1000) < count(run(frames, OFF), 1000) / 4
+    assert count(run(frames), -20, 20) == 3 * (FRAMES - LATE)
 
 
 def test_a_profile_is_taken_at_its_word():

@@ -43,8 +43,8 @@ class TrackingSettings:
     )
     self_calibration: bool = setting(
         True,
-        "With the general profile: [doubt](own-detector.md#without-labels) those scores of a 3D "
-        "detector whose tracks seldom last.",
+        "Without a fitted profile: [doubt](own-detector.md#without-labels) those scores of an "
+        "outside detector whose tracks seldom last.",
     )
     min_existence: float = setting(
         0.5, "Tracks less likely than this are kept, but not reported.", "", (0, 1)
@@ -86,7 +86,8 @@ class TrackingSettings:
     tentative_memory: float = setting(0.4, "How long any other track may go unseen.", "s", (0, 60))
     adaptive_noise: bool = setting(
         True,
-        "Remove the detector's bias, and trust weak or wild detections less. Off: one R a class.",
+        "Remove the detector's bias, and trust weak or wild detections less. Off: one R a class. "
+        "In an image, it gives fast classes more noise.",
     )
     turning: bool = setting(True, "Turn a vehicle's velocity with its yaw.")
     heading_from_motion: bool = setting(

@@ -25,6 +25,7 @@ def count_hit(track: Record, seen: Record) -> None:
     track.row, track.misses, track.last_gap, track.time_unseen = seen.row, 0, track.time_unseen, 0.0
     track.score, track.logit, track.time_lost = seen.score, seen.logit, 0.0
     track.time_hidden = 0.0
+    track.claims += seen.logit + seen.doubt
     recent = max(_RECENT, 1 / track.hits)
     track.mean_logit += (seen.logit - track.mean_logit) / min(track.hits, 50)
     track.best_logit = seen.logit if track.hits == 1 else max(track.best_logit, seen.logit)

@@ -46,7 +46,6 @@ RULES = np.dtype(
         ("occlusion", "?"),
         ("likelihood", "?"),
         ("learned_existence", "?"),
-        ("self_calibration", "?"),
         ("adaptive_noise", "?"),
         ("turning", "?"),
         ("heading_from_motion", "?"),
@@ -66,6 +65,7 @@ OBSERVATION = np.dtype(
         ("label", "i8"),
         ("score", "f8"),
         ("logit", "f8"),  # calibrated
+        ("doubt", "f8"),  # what `doubts` has taken off it
     ]
 )
 
@@ -98,6 +98,7 @@ TRACK = np.dtype(
         ("cover", "f8"),  # the share of it that something nearer hides
         ("cover_when_seen", "f8"),
         ("behind", "f8"),  # the log of its depth over that of what is seen in its place
+        ("agility", "f8"),  # in an image; see `images.agility`
         ("last_gap", "f8"),  # the time unseen before the latest hit
         ("score", "f8"),
         ("logit", "f8"),
@@ -105,7 +106,7 @@ TRACK = np.dtype(
         ("best_logit", "f8"),
         ("recent_logit", "f8"),
         ("recent_hits", "f8"),
-        ("settled", "i8"),  # how many hits `boxes.doubts` has learned from
+        ("settled", "i8"),  # how many hits `doubts` has learned from
         ("claims", "f8"),  # the sum of the others' logits, as the detector gave them
         ("surprise", "f8"),  # log(1 + squared Mahalanobis distance) of the latest hit
         ("recent_surprise", "f8"),

@@ -45,9 +45,6 @@ class Space(Protocol):
     def pairs(self, tracks: Array, seen: Array, slack: float) -> Array:
         """Return the pairs whose cost may be below `slack`, ordered by track."""
 
-    def review(self, tracks: Array, seen: Array, matches: Array, dt: float) -> None:
-        """Learn from the matches what the detector's scores are worth."""
-
     def find_hidden(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
         """Tell the missed tracks that something hides from those that stand in free space."""
 

@@ -14,6 +14,7 @@ from mmmot_ros.objects import Detections, ImageDetections, Tracks
 from mmmot_ros.tracking.boxes.space import BoxSpace
 from mmmot_ros.tracking.classes import Classes
 from mmmot_ros.tracking.cues import Cues, apply_cues
+from mmmot_ros.tracking.doubts import Doubts
 from mmmot_ros.tracking.existence import believe, count_outcomes
 from mmmot_ros.tracking.images.space import ImageSpace
 from mmmot_ros.tracking.lifecycle import copy_tracks
@@ -63,6 +64,7 @@ class Tracker:
         #: Every live track, reported or not, as rows of `records.TRACK`.
         self.table = np.zeros(0, TRACK)
         self._stamp, self._frames = -math.inf, 0
+        self._doubts = Doubts(self.profile, self.classes, self.space is self.images)
         self.space.reset()
 
     def new_identity(self) -> int:
@@ -103,13 +105,14 @@ class Tracker:
         tracks = copy_tracks(self.table)  # so that a refused frame leaves the tracker as it was
 
         seen = space.observe(detections, labels, scene)
+        self._doubts.lower(seen, self.config)
         space.predict(tracks, seen, dt, scene)
         if dt <= 0:
             tracks["row"] = tracks["observation"] = -1
             return self._report(Update(dt, scene.pose, scene.moving, seen, tracks))
         matches = self._associate(tracks, seen, cues)
         update_tracks(tracks, seen, matches, scene.moving, space.rules)
-        space.review(tracks, seen, matches, dt)
+        self._doubts.review(tracks, seen, matches, dt, self.config)
         count_outcomes(tracks, seen, matches, dt)
         space.find_hidden(tracks, seen, dt, scene)
         tracks = space.renew(tracks, seen, matches, scene)

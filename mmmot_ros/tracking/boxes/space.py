@@ -7,7 +7,6 @@ from mmmot_ros.frame import checked_points
 from mmmot_ros.geometry.poses import checked_pose
 from mmmot_ros.objects import Detections, Tracks
 from mmmot_ros.tracking.boxes.costs import gated_pairs
-from mmmot_ros.tracking.boxes.doubts import TALLY, doubt_scores, review_scores
 from mmmot_ros.tracking.boxes.occlusion import find_hidden, weigh_hidden
 from mmmot_ros.tracking.cameras.witnesses import Witnesses, any_detections
 from mmmot_ros.tracking.classes import Classes
@@ -33,21 +32,17 @@ class BoxSpace(Space):
         self.rules = np.zeros(1, RULES)
         self._networks = profile.vehicle_existence.packed(INPUTS), profile.existence.packed(INPUTS)
         self._witnesses: Witnesses | None = None
-        self._tests_clouds = self._doubts = False
-        self._tallies = np.zeros(0, TALLY)
+        self._tests_clouds = False
         self._steps: tuple[Array, Array] | None = None  # identities, and the steps to their places
 
     def retune(self, rules: Array) -> None:
         """Go on with other settings."""
         self.rules = rules
         self._tests_clouds = bool(rules["occlusion"][0])
-        wanted = rules["self_calibration"][0] and rules["learned_existence"][0]
-        self._doubts = bool(wanted) and self._profile is Profile.load()
 
     def reset(self) -> None:
-        """Forget what is known of the cameras and of the detector."""
+        """Forget what is known of the cameras."""
         self._witnesses = self._steps = None
-        self._tallies = np.zeros(0, TALLY)
 
     def check(self, scene: Scene) -> None:
         """Make the pose a matrix, and keep only the cameras and the cloud that will be used."""
@@ -62,12 +57,7 @@ class BoxSpace(Space):
         """Return the detections in the world frame."""
         velocities = _NO_VELOCITIES if detections.velocities is None else detections.velocities
         boxes, scores, classes = detections.boxes, detections.scores, self._classes.table
-        seen = observe(boxes, scores, labels, velocities, scene.pose, classes, self.rules)
-        if self._doubts:
-            if new := len(classes) - len(self._tallies):
-                self._tallies = np.concatenate([self._tallies, np.zeros(new, TALLY)])
-            doubt_scores(seen, self._tallies, classes)
-        return seen
+        return observe(boxes, scores, labels, velocities, scene.pose, classes, self.rules)
 
     def predict(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
         """Advance at constant speed and turn rate."""
@@ -76,11 +66,6 @@ class BoxSpace(Space):
     def pairs(self, tracks: Array, seen: Array, slack: float) -> Array:
         """Return the pairs within the Mahalanobis gate."""
         return gated_pairs(tracks, seen, self._classes.table, self.rules, slack)
-
-    def review(self, tracks: Array, seen: Array, matches: Array, dt: float) -> None:
-        """Learn which scores to doubt, unless a profile knows the detector."""
-        if self._doubts:
-            review_scores(tracks, seen, matches, dt, self._tallies, self._classes.table, self.rules)
 
     def find_hidden(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
         """Test the missed tracks against the cloud."""

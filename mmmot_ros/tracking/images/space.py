@@ -9,7 +9,8 @@ from mmmot_ros.errors import InputError
 from mmmot_ros.geometry.poses import checked_warp
 from mmmot_ros.objects import ImageDetections, Tracks
 from mmmot_ros.tracking.cameras.witnesses import MAX_CAMERA_BOXES
-from mmmot_ros.tracking.classes import Classes
+from mmmot_ros.tracking.classes import MAX_LABELS, Classes
+from mmmot_ros.tracking.images.agility import note_paces
 from mmmot_ros.tracking.images.costs import image_pairs
 from mmmot_ros.tracking.images.existence import judge_image_tracks, report_image_tracks
 from mmmot_ros.tracking.images.occlusion import find_covered
@@ -52,17 +53,18 @@ class ImageSpace(Space):
         self._lurking = profile.image_lurking.packed(LURKING_INPUTS)
         #: What the models were asked about the latest frame. Fitting reads it.
         self.pair_inputs = self.inputs = np.zeros((0, 0), np.float32)
-        self._depth = _NO_DEPTH
+        self._depth, self._adapts = _NO_DEPTH, False
         self.reset()
 
     def retune(self, rules: Array) -> None:
         """Go on with other settings, of which those about 3D boxes do not apply."""
-        self.rules = rules.copy()
+        self.rules, self._adapts = rules.copy(), bool(rules["adaptive_noise"][0])
         self.rules["merge_duplicates"] = False
         self.rules["birth_score"] = np.maximum(rules["birth_score"], _MIN_BIRTH_SCORE)
 
     def reset(self) -> None:
-        """Forget how the camera moves."""
+        """Forget how the camera and each class move."""
+        self._paces = np.zeros((MAX_LABELS, 2))
         self._view = np.zeros(1, VIEW)
 
     def check(self, scene: Scene) -> None:
@@ -88,7 +90,10 @@ class ImageSpace(Space):
 
     def predict(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
         """Advance at constant velocity, and follow the camera."""
-        predict_image(tracks, seen, dt, scene.pose, self._view, self.noise)
+        predict_image(tracks, seen, dt, scene.pose, self._view, self.noise, self._known_paces())
+
+    def _known_paces(self) -> Array:
+        return self._paces if self._adapts else self._paces[:0]
 
     def pairs(self, tracks: Array, seen: Array, slack: float) -> Array:
         """Return the pairs that overlap or are within the gate."""
@@ -97,11 +102,9 @@ class ImageSpace(Space):
         )
         return pairs
 
-    def review(self, tracks: Array, seen: Array, matches: Array, dt: float) -> None:
-        """Leave the scores as they are: in images, doubting them lost HOTA as often as not."""
-
     def find_hidden(self, tracks: Array, seen: Array, dt: float, scene: Scene) -> None:
-        """Compare each track's depth with that of whatever is seen in its place."""
+        """Note how fast the seen tracks move, and compare every depth with that in its place."""
+        note_paces(tracks, dt, self._paces[: len(self._classes)])
         find_covered(tracks, seen, self._depth, self._view, self.rules)
 
     def renew(self, tracks: Array, seen: Array, matches: Array, scene: Scene) -> Array:
@@ -110,7 +113,7 @@ class ImageSpace(Space):
         if self.rules[0]["learned_existence"]:
             free &= ~find_repeats(tracks, seen, free)
         tracks = renew_tracks(tracks, seen, free, False, self._classes.table, self.rules)
-        start_rates(tracks, self.noise)
+        start_rates(tracks, self._view, self.noise, self._known_paces())
         return tracks
 
     def judge(self, update: Update, scene: Scene) -> tuple[Update, Array]:

@@ -7,6 +7,16 @@ import numpy as np
 from mmmot_ros.arrays import Array, Record, compiled
 from mmmot_ros.geometry.rectangles import covered_share, overlap
 from mmmot_ros.tracking import kalman
+from mmmot_ros.tracking.images.agility import (
+    ACCELERATION,
+    DRIFT,
+    INITIAL_RATE,
+    SWERVE,
+    TURN,
+    agility_of,
+    approach,
+    cut_off,
+)
 from mmmot_ros.tracking.images.records import ASPECT, GROWTH, NEAR, TALL
 from mmmot_ros.tracking.neighbours import sort_order
 from mmmot_ros.tracking.observations import logit_of
@@ -17,6 +27,7 @@ _DEPTH_ERROR, _DEPTH_DRIFT = 0.1, 0.15  # shares of the inverse depth; the secon
 _CAMERA_MEMORY = 0.15  # s, over which the camera keeps up its motion
 _HABIT = 3.0  # s, over which it is judged how restless the camera is
 _MIN_SHAKE = 10.0**2  # (pixels / s)^2
+_CALM = 0.5  # the agility beyond which a track's own motion drowns the camera's
 
 
 @compiled
@@ -79,6 +90,7 @@ def observe_image(
             view.size[i] = max(view.size[i], boxes[m, 2 + i])
     if size[0] > 0:
         view.size[0], view.size[1] = size
+    view.calibrated = size[0] > 0
     observations = np.zeros(len(boxes), OBSERVATION)
     order = sort_order(keys)  # by place, so that the order of the input changes nothing
     order = order[sort_order(-scores[order])]
@@ -117,37 +129,55 @@ def observe_image(
 
 @compiled
 def predict_image(
-    tracks: Array, observations: Array, dt: float, warp: Array, views: Array, noises: Array
+    tracks: Array,
+    observations: Array,
+    dt: float,
+    warp: Array,
+    views: Array,
+    noises: Array,
+    paces: Array,
 ) -> None:
     """Advance every track by dt seconds, into an image that `warp` maps the last one onto."""
     view, noise, step = views[0], noises[0], max(dt, 0.0)
     zoom = math.sqrt(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])
+    earlier = track_rectangles(tracks)
     for n in range(len(tracks)):
         track = tracks[n]
-        mean = track.mean
-        P = track.covariance
-        height = track.mean[TALL]
+        mean, height = track.mean, track.mean[TALL]
+        track.agility = agility_of(track, paces)
         if track.misses:
             mean[GROWTH] *= math.exp(-step / 0.3)
-        kalman.predict(mean, P, dt, False)
+        elif track.agility:
+            approach(mean, dt * track.agility**2)
+        kalman.predict(mean, track.covariance, dt, False)
         mean[TALL] = max(mean[TALL], height / 2)
-        scale = mean[TALL]
-        if mean[NEAR] > 0 and view.gauge > 0:
-            scale = min(max(view.gauge * mean[NEAR], scale / 2), 2 * scale)
-        for i in range(3):
-            power, drift = (noise.acceleration[i] * scale) ** 2, (noise.drift[i] * scale) ** 2
-            kalman.add_linear_noise(P, i, VX + i, power, drift, step)
-        P[ASPECT, ASPECT] += (noise.drift[ASPECT] * mean[ASPECT]) ** 2 * step
-        P[NEAR, NEAR] += (_DEPTH_DRIFT * mean[NEAR]) ** 2 * step if mean[NEAR] > 0 else 1e6
+        _add_motion_noise(track, step, view, noise)
         if dt > 0:
             for first, shift in ((X, 1.0), (VX, 0.0)):
                 x, y = mean[first], mean[first + 1]
                 for i in range(2):
                     mean[first + i] = warp[i, 0] * x + warp[i, 1] * y + shift * warp[i, 2]
             mean[TALL] *= zoom
+            if track.agility > _CALM and view.calibrated and not track.misses:
+                cut_off(mean, earlier[n], view.size)
     if dt > 0 and len(tracks):
         _follow_camera(tracks, observations, dt, view)
         _note_restlessness(warp, zoom, dt, view)
+
+
+@compiled
+def _add_motion_noise(track: Record, dt: float, view: Record, noise: Record) -> None:
+    mean, P, free = track.mean, track.covariance, track.agility
+    scale = mean[TALL]
+    if mean[NEAR] > 0 and view.gauge > 0:
+        scale = min(max(view.gauge * mean[NEAR], scale / 2), 2 * scale)
+    for i in range(3):
+        power = (noise.acceleration[i] * ACCELERATION[i] ** free * scale) ** 2
+        power += (i == X) * (SWERVE * free**2 * view.size[0]) ** 2
+        drift = (noise.drift[i] * DRIFT[i] ** free * scale) ** 2
+        kalman.add_linear_noise(P, i, VX + i, power, drift, dt)
+    P[ASPECT, ASPECT] += (noise.drift[ASPECT] * DRIFT[ASPECT] ** free * mean[ASPECT]) ** 2 * dt
+    P[NEAR, NEAR] += (_DEPTH_DRIFT * mean[NEAR]) ** 2 * dt if mean[NEAR] > 0 else 1e6
 
 
 @compiled
@@ -178,7 +208,7 @@ def _follow_camera(tracks: Array, observations: Array, dt: float, view: Record) 
     count = 0
     for n in range(len(tracks)):
         track, best, most = tracks[n], -1, 0.3
-        if track.misses or track.hits < 3 or not track.confirmed:
+        if track.misses or track.hits < 3 or not track.confirmed or track.agility > _CALM:
             continue
         for m in range(len(observations)):
             if observations[m].logit < 0:
@@ -224,6 +254,8 @@ def _common_shift(
 def _shift(tracks: Array, x: float, y: float, x_variance: float, y_variance: float) -> None:
     for n in range(len(tracks)):
         track = tracks[n]
+        if track.agility > _CALM:
+            continue
         track.mean[X] += x
         track.mean[Y] += y
         track.covariance[X, X] += x_variance
@@ -231,13 +263,14 @@ def _shift(tracks: Array, x: float, y: float, x_variance: float, y_variance: flo
 
 
 @compiled
-def start_rates(tracks: Array, noises: Array) -> None:
+def start_rates(tracks: Array, views: Array, noises: Array, paces: Array) -> None:
     """Set how little is known of the new tracks' motion."""
     for n in range(len(tracks)):
         track = tracks[n]
         if track.frames == 1:
-            track.covariance[VX, VY] = track.covariance[VY, VX] = 0.0
+            P, free = track.covariance, agility_of(track, paces)
+            P[VX, VY] = P[VY, VX] = 0.0
             for i in range(3):
-                track.covariance[VX + i, VX + i] = (
-                    noises[0].initial_rate[i] * track.mean[TALL]
-                ) ** 2
+                rate = noises[0].initial_rate[i] * INITIAL_RATE**free
+                P[VX + i, VX + i] = (rate * track.mean[TALL]) ** 2
+            P[VX, VX] += (TURN * free**2 * views[0].size[0]) ** 2

@@ -13,10 +13,12 @@ from mmmot_ros.tracking.records import VX
 
 _SURE, _MIN_SURE_HITS = 0.8, 8
 _SMOOTHING = np.array([0.1, 0.25, 0.3, 0.25, 0.1])
+_PARABOLA = np.array([-3, 12, 17, 12, -3]) / 35  # Savitzky and Golay's, which keeps accelerations
 _KEPT = np.dtype(
     [
         *((name, "i8") for name in ("frame", "id", "label", "row", "bridged")),
         ("existence", "f8"),
+        ("agility", "f8"),
         ("box", "f8", 4),
         ("velocity", "f8", 2),
         ("covariance", "f8", (2, 2)),
@@ -32,7 +34,7 @@ def kept_tracks(table: Array, frame: int) -> Array:
     kept["box"] = track_rectangles(table)[rows]
     kept["velocity"] = table["mean"][rows, VX : VX + 2]
     kept["covariance"] = SPREAD**2 * table["covariance"][rows, :2, :2]
-    for name in ("id", "label", "row", "existence"):
+    for name in ("id", "label", "row", "existence", "agility"):
         kept[name] = table[name][rows]
     return kept
 
@@ -74,5 +76,6 @@ def _revise(life: Array) -> None:
         boxes[gap] += np.linspace(0, 1, end - start + 1)[1:-1, None] * jump
         life["bridged"][gap] = True
     if len(life) > 4:
+        weights = _SMOOTHING + life["agility"].mean() * (_PARABOLA - _SMOOTHING)
         for i in range(4):
-            boxes[2:-2, i] = np.convolve(boxes[:, i], _SMOOTHING, "valid")
+            boxes[2:-2, i] = np.convolve(boxes[:, i], weights, "valid")
