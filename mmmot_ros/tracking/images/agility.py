@@ -19,7 +19,6 @@ _WIDE = 0.8  # of its height. Shapes tell vehicles from people, whatever a detec
 _WIDE_PACE, _FASTEST = 2.0, 8.0  # how many times a wide box's speed counts; box heights a second
 _MEMORY, _PRIOR = 5.0, 0.3  # s, of one track
 _MOST_GROWTH = 0.2  # in one step
-_BORDER = 0.01  # of the image, by which a box that was cut off may reach beyond it
 
 
 @compiled
@@ -62,19 +61,13 @@ def approach(state: Array, dt: float) -> None:
 
 
 @compiled
-def cut_off(state: Array, earlier: Array, size: Array) -> None:
-    """Cut a forecast off at those borders that its `earlier` rectangle had not crossed.
-
-    Most detectors do so with their boxes. At least a quarter of each side is left.
-    """
+def cut_off(state: Array, size: Array) -> None:
+    """Cut a forecast off at the image's borders, leaving at least a quarter of each side."""
     width, height = state[TALL] * state[ASPECT], state[TALL]
     for i in (X, Y):
         side = height if i == Y else width
-        low, high = state[i] - side / 2, state[i] + side / 2
-        if earlier[i] > -_BORDER * size[i]:
-            low = min(max(low, 0.0), state[i] + side / 4)
-        if earlier[2 + i] < (1 + _BORDER) * size[i]:
-            high = max(min(high, size[i]), state[i] - side / 4)
+        low = min(max(state[i] - side / 2, 0.0), state[i] + side / 4)
+        high = max(min(state[i] + side / 2, size[i]), state[i] - side / 4)
         state[i] = (low + high) / 2
         width, height = (width, high - low) if i == Y else (high - low, height)
     state[TALL], state[ASPECT] = height, width / height

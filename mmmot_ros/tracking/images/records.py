@@ -26,7 +26,7 @@ NOISE = np.dtype(
 VIEW = np.dtype(
     [
         ("size", "f8", 2),  # of the image; without a calibration, as far as boxes have reached
-        ("calibrated", "f8"),  # 1 if that is its true size
+        ("unbounded", "f8"),  # 1 once a box has crossed its borders, or if those are unknown
         ("rate", "f8", 2),  # pixels a second, of the motion that all boxes share
         ("shake", "f8", 2),  # the variance of that rate's changes
         ("pan", "f8"),  # pixels a second by which the image has lately moved, for any reason

@@ -27,6 +27,7 @@ _DEPTH_ERROR, _DEPTH_DRIFT = 0.1, 0.15  # shares of the inverse depth; the secon
 _CAMERA_MEMORY = 0.15  # s, over which the camera keeps up its motion
 _HABIT = 3.0  # s, over which it is judged how restless the camera is
 _MIN_SHAKE = 10.0**2  # (pixels / s)^2
+_BORDER = 0.02  # of the image, by which a box that was cut off may still reach beyond it
 _CALM = 0.5  # the agility beyond which a track's own motion drowns the camera's
 
 
@@ -90,7 +91,10 @@ def observe_image(
             view.size[i] = max(view.size[i], boxes[m, 2 + i])
     if size[0] > 0:
         view.size[0], view.size[1] = size
-    view.calibrated = size[0] > 0
+    for m in range(len(boxes)):
+        for i in range(2):
+            beyond = max(-boxes[m, i], boxes[m, 2 + i] - size[i])
+            view.unbounded = view.unbounded or not size[i] or beyond > _BORDER * size[i]
     observations = np.zeros(len(boxes), OBSERVATION)
     order = sort_order(keys)  # by place, so that the order of the input changes nothing
     order = order[sort_order(-scores[order])]
@@ -140,7 +144,6 @@ def predict_image(
     """Advance every track by dt seconds, into an image that `warp` maps the last one onto."""
     view, noise, step = views[0], noises[0], max(dt, 0.0)
     zoom = math.sqrt(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])
-    earlier = track_rectangles(tracks)
     for n in range(len(tracks)):
         track = tracks[n]
         mean, height = track.mean, track.mean[TALL]
@@ -158,8 +161,8 @@ def predict_image(
                 for i in range(2):
                     mean[first + i] = warp[i, 0] * x + warp[i, 1] * y + shift * warp[i, 2]
             mean[TALL] *= zoom
-            if track.agility > _CALM and view.calibrated and not track.misses:
-                cut_off(mean, earlier[n], view.size)
+            if track.agility > _CALM and not (track.misses or view.unbounded):
+                cut_off(mean, view.size)  # as the detector will
     if dt > 0 and len(tracks):
         _follow_camera(tracks, observations, dt, view)
         _note_restlessness(warp, zoom, dt, view)
