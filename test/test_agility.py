@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.films import person
 
 from mmmot_ros import Camera, Config, ImageDetections, Tracker
 from mmmot_ros.geometry.rectangles import rectangle_ious
@@ -72,7 +73,17 @@ def jam():
 def test_standing_cars_are_calm_and_do_not_slow_a_passing_one_down():
     tracker = Tracker()
     assert judged(follow(tracker, jam()))[0] == 1
-    assert tracker.table["agility"][:12].max() < 0.1
+    assert tracker.table["agility"][:12].max() < 0.2
+
+
+def test_people_who_turn_round_between_rare_frames_keep_their_identities():
+    def strolls():
+        for stamp in np.arange(0, 12, 0.25):
+            places = 200 + 250 * np.arange(4) + 90 * np.sin(1.5 * stamp + 2 * np.arange(4))
+            yield stamp, {n: np.array(person(x, 300.0)) for n, x in enumerate(places)}
+
+    assert judged(follow(Tracker(), strolls(), "pedestrian"))[0] == 1
+    assert judged(follow(Tracker(Config(adaptive_noise=False)), strolls(), "pedestrian"))[0] > 1
 
 
 def test_smoothing_does_not_cut_the_corners_of_their_paths():

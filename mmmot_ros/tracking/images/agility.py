@@ -18,6 +18,8 @@ SWERVE, TURN = 0.15, 0.1
 _WIDE = 0.8  # of its height. Shapes tell vehicles from people, whatever a detector calls them
 _WIDE_PACE, _FASTEST = 2.0, 8.0  # how many times a wide box's speed counts; box heights a second
 _MEMORY, _PRIOR = 5.0, 0.3  # s, of one track
+#: At low frame rates, fast people are lost before their pace shows, so some is taken for granted.
+_BRISK, _PER_SECOND, _MOST_FOR_RATE = 0.075, 6.0, 0.4  # s between frames; the pace added beyond
 _MOST_GROWTH = 0.2  # in one step
 
 
@@ -40,11 +42,12 @@ def _pace(state: Array) -> float:
 
 
 @compiled
-def agility_of(track: Record, paces: Array) -> float:
+def agility_of(track: Record, paces: Array, dt: float) -> float:
     """Return the log of its class's pace. Until that is known, a wide box is taken to be fast."""
     if not len(paces):
         return 0.0
-    time, squares, least = paces[track.label, 0], paces[track.label, 1], 1.0
+    time, squares = paces[track.label, 0], paces[track.label, 1]
+    least = 1 + min(_PER_SECOND * max(dt - _BRISK, 0.0), _MOST_FOR_RATE)
     if track.mean[ASPECT] > _WIDE:
         squares += _PRIOR * math.e**2
         least = max(_pace(track.mean), least)  # or standing traffic would slow a passing car down

@@ -143,11 +143,12 @@ def predict_image(
 ) -> None:
     """Advance every track by dt seconds, into an image that `warp` maps the last one onto."""
     view, noise, step = views[0], noises[0], max(dt, 0.0)
+    view.step = step
     zoom = math.sqrt(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])
     for n in range(len(tracks)):
         track = tracks[n]
         mean, height = track.mean, track.mean[TALL]
-        track.agility = agility_of(track, paces)
+        track.agility = agility_of(track, paces, dt)
         if track.misses:
             mean[GROWTH] *= math.exp(-step / 0.3)
         elif track.agility:
@@ -271,7 +272,7 @@ def start_rates(tracks: Array, views: Array, noises: Array, paces: Array) -> Non
     for n in range(len(tracks)):
         track = tracks[n]
         if track.frames == 1:
-            P, free = track.covariance, agility_of(track, paces)
+            P, free = track.covariance, agility_of(track, paces, views[0].step)
             P[VX, VY] = P[VY, VX] = 0.0
             for i in range(3):
                 rate = noises[0].initial_rate[i] * INITIAL_RATE**free
