@@ -27,7 +27,7 @@ VIEW = np.dtype(
     [
         ("size", "f8", 2),  # of the image; without a calibration, as far as boxes have reached
         ("unbounded", "f8"),  # 1 once a box has crossed its borders, or if those are unknown
-        ("step", "f8"),  # s, into the latest frame
+        ("step", "f8"),  # s between frames, when there last were tracks
         ("rate", "f8", 2),  # pixels a second, of the motion that all boxes share
         ("shake", "f8", 2),  # the variance of that rate's changes
         ("pan", "f8"),  # pixels a second by which the image has lately moved, for any reason

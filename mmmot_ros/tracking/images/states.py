@@ -143,7 +143,6 @@ def predict_image(
 ) -> None:
     """Advance every track by dt seconds, into an image that `warp` maps the last one onto."""
     view, noise, step = views[0], noises[0], max(dt, 0.0)
-    view.step = step
     zoom = math.sqrt(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])
     for n in range(len(tracks)):
         track = tracks[n]
@@ -165,6 +164,7 @@ def predict_image(
             if track.agility > _CALM and not (track.misses or view.unbounded):
                 cut_off(mean, view.size)  # as the detector will
     if dt > 0 and len(tracks):
+        view.step = dt
         _follow_camera(tracks, observations, dt, view)
         _note_restlessness(warp, zoom, dt, view)
 
