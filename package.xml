@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>mmmot_ros</name>
-  <version>0.9.0</version>
+  <version>0.10.0</version>
   <description>Camera and LiDAR 3D multi-object tracking for ROS 2</description>
   <maintainer email="maintainers@mmmot-ros.example">The mmmot_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -23,7 +23,7 @@ OPTIONAL = [
 
 setup(
     name=NAME,
-    version="0.9.0",
+    version="0.10.0",
     description="Camera and LiDAR 3D multi-object tracking for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",  # a node runs in the Python of its ROS, and this is Humble's

@@ -65,6 +65,7 @@ def test_one_class_does_not_suffer_for_the_ghosts_of_another():
 HONEST = {
     "lone false boxes": [*parked(), *parked(0.8, y=20), *ghosts(frames=1)],
     "only brief objects": ghosts(frames=8),
+    "a few brief objects": [*parked(), *ghosts(frames=10)[10:50:10]],
     "obstacles": [*parked(), *ghosts(label="unknown")],
     "flickering objects": [
         *parked(),

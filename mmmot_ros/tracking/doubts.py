@@ -16,12 +16,13 @@ from mmmot_ros.tracking.records import UNKNOWN
 
 _LOWEST, _LEVELS = -4.0, 13  # the scores' logits that are told apart, in steps of 1
 #: What is known of one class at each level. The doubt is taken off the log odds.
-_TALLY = np.dtype([(name, "f8", _LEVELS) for name in ("tried", "lasted", "doubt")])
+_TALLY = np.dtype([(name, "f8", _LEVELS) for name in ("tried", "lasted", "lapses", "doubt")])
 
 _LASTING, _FEWEST_HITS, _MOST_HITS = 1.5, 3, 15  # s of detections, and the limits on their count
 _UNSTEADY, _STEADY = 0.7, 0.95  # hit rates, between which a track wins back its own scores
 _MARGIN, _IMAGE_MARGIN = 1.5, 0.5  # log odds, for the false tracks that last too
 _MOST_DOUBT = 4.0
+_FEWEST_LAPSES = 3  # tracks that ended early; fewer may be real objects that passed quickly
 # In detections: the benefit of the doubt, what the other classes count for, and the memory.
 _BENEFIT, _OTHERS, _MEMORY = 5.0, 50.0, 3000.0
 
@@ -103,7 +104,9 @@ def _settle(track: Record, lasted: bool, tally: Record) -> None:
     count = track.hits - track.settled
     level, share = _between(track.claims / count)
     track.settled, track.claims = track.hits, 0.0
-    for at, weight in ((level, count * (1 - share)), (level + 1, count * share)):
+    for at, part in ((level, 1 - share), (level + 1, share)):
+        weight = count * part
+        tally.lapses[at] += 0.0 if lasted else part
         kept = min(_MEMORY / (tally.tried[at] + weight + 1), 1.0)
         tally.tried[at] = kept * (tally.tried[at] + weight)
         tally.lasted[at] = kept * (tally.lasted[at] + weight * lasted)
@@ -118,8 +121,9 @@ def _learn(tallies: Array, margin: float) -> None:
             best = max(best, tally.lasted[k] / (tally.tried[k] + _BENEFIT))
     floors = np.full(len(tallies), -np.inf)  # no score is worth less than a lower one
     for k in range(_LEVELS):
-        lasted = expected = _BENEFIT
+        lasted, expected, lapses = _BENEFIT, _BENEFIT, 0.0
         for tally in tallies:
+            lapses += tally.lapses[k]
             lasted, expected = lasted + tally.lasted[k], expected + best * tally.tried[k]
         for n, tally in enumerate(tallies):
             share = tally.lasted[k] + _OTHERS * lasted / expected
@@ -127,6 +131,6 @@ def _learn(tallies: Array, margin: float) -> None:
             claim = _LOWEST + k
             worth = min(math.log(share / max(1 - share, 1e-9)) - margin, claim)
             worth = max(worth, floors[n])
-            tally.doubt[k] = min(claim - worth, _MOST_DOUBT)
+            tally.doubt[k] = min(claim - worth, _MOST_DOUBT) * (lapses >= _FEWEST_LAPSES)
             if tally.tried[k] > _BENEFIT:
                 floors[n] = worth

@@ -28,10 +28,10 @@ def find_covered(
         track, mean = tracks[n], tracks[n].mean
         clear, most, ratio = 1.0, 0.0, 1.0
         for m in range(len(observations)):
-            if observations[m].logit < 0:
+            if observations[m].score < 0.5:
                 break
             share = covered_share(boxes[n], found[m])
-            if share > 0 and m != track.observation:
+            if share > 0 and m != track.observation and observations[m].logit >= 0:
                 if found[m, 3] > boxes[n, 3]:  # whoever stands lower in the image is nearer
                     clear *= 1 - share
                 if share > most:

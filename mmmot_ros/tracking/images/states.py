@@ -215,10 +215,10 @@ def _follow_camera(tracks: Array, observations: Array, dt: float, view: Record) 
         if track.misses or track.hits < 3 or not track.confirmed or track.agility > _CALM:
             continue
         for m in range(len(observations)):
-            if observations[m].logit < 0:
+            if observations[m].score < 0.5:
                 break
             shared = overlap(boxes[n], found[m])
-            if shared > most:
+            if shared > most and observations[m].logit >= 0:
                 best, most = m, shared
         if best >= 0:
             for i in range(2):
