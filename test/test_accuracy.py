@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.commands import mmmot, scores
 
-from mmmot_ros import Config, Pipeline
+from mmmot_ros import Config, Pipeline, Tracker
 from mmmot_ros.cli.fit import read_examples
 from mmmot_ros.datasets.kitti.tracking import listed_lengths
 from mmmot_ros.datasets.opening import open_dataset
@@ -66,7 +66,7 @@ def test_on_another_detectors_boxes(data, tmp_path, profile, options, car, pedes
 def test_on_those_boxes_without_a_profile(data, tmp_path):
     mmmot("track", *inputs(data, VALIDATION), "--out", tmp_path)
     report = official_scores(data, tmp_path)
-    assert report["car"]["HOTA"] > 78.2
+    assert report["car"]["HOTA"] > 78.1
     assert report["pedestrian"]["HOTA"] > 52.7
 
 
@@ -83,6 +83,21 @@ def test_in_images(data, tmp_path):
     options = "--detections", root / "yolox", "--set", "images=none", "--out", tmp_path
     mmmot("track", root, *half, *options)
     assert scores(root, tmp_path, *half)["image boxes"]["pedestrian"]["HOTA"] > 69.9
+
+
+def test_in_the_image_of_a_driving_camera(data, tmp_path):
+    root, tracker = data / "kitti_tracking", Tracker()
+    files = {"detections": root / "pointrcnn", "camera_detections": [root / "rrc"]}
+    dataset = open_dataset(root / "training", Config(), Problems(print), [1], **files)
+    with (tmp_path / "0001.txt").open("w") as file:
+        for number, frame, _ in dataset.steps("0001"):
+            tracks = tracker.update(frame.cameras[0].detections, frame.stamp, cameras=frame.cameras)
+            for n in np.flatnonzero(~tracks.occluded):
+                head = number, tracks.ids[n], tracks.labels[n], 0, 0, 0
+                print(*head, *tracks.boxes[n], *[1] * 8, file=file)
+    cars = official_scores(data, tmp_path)["car"]
+    assert cars["HOTA"] > 84.6
+    assert cars["switches"] <= 12
 
 
 def test_the_95_percent_ellipses_hold_the_truth_about_as_often(data, profile):

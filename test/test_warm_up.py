@@ -6,11 +6,14 @@ import pickle
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
+from numba.core import event
 from numba.core.registry import CPUDispatcher
 
 from mmmot_ros import Config, Detections, Frame, ImageDetections, Pipeline
+from mmmot_ros.cli.compiling import CompilingNotice
 from mmmot_ros.geometry.projection import project_boxes
 
 
@@ -62,3 +65,10 @@ def compiled_late(settings, drive):
 def test_frames_of_any_kind_find_their_code_ready(settings, drive):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         assert fresh.submit(compiled_late, settings, pickle.dumps(drive[:5])).result() == set()
+
+
+def test_compiling_is_announced_once(capsys):
+    with event.install_listener("numba:compile", CompilingNotice()):
+        double = numba.njit(lambda x: 2 * x)
+        assert (double(1), double(1.5)) == (2, 3)
+    assert capsys.readouterr().err.count("compiling") == 1

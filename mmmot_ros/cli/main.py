@@ -111,7 +111,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     options = make_parser().parse_args(arguments)
     keep_freed_memory()
-    if not sys.stderr.isatty():  # a log keeps every state of a progress bar
+    if sys.stderr.isatty():
+        importlib.import_module("mmmot_ros.cli.compiling").announce_compiling()
+    else:  # a log keeps every state of a progress bar
         os.environ.setdefault("TQDM_MININTERVAL", "30")
     try:
         # Imported late, so that --help and light commands do not wait for torch.
