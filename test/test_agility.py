@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.films import person
 
 from mmmot_ros import Camera, Config, ImageDetections, Tracker
@@ -92,3 +94,20 @@ def test_smoothing_does_not_cut_the_corners_of_their_paths():
     online = list(follow(tracker, street(10, speed=12.0)))
     overlaps = judged(zip(hindsight.tracks(), (boxes for _, boxes in online), strict=True))[1]
     assert overlaps[overlaps > 0].mean() > judged(online)[1].mean() - 0.005
+
+
+@given(st.integers(0, 9999), st.sampled_from([0.01, 0.1, 1.0]), st.sampled_from([3, 30, 150]))
+def test_wild_boxes_at_the_borders_give_sound_tracks(seed, period, stride):
+    rng, tracker = np.random.default_rng(seed), Tracker()
+    corners, speeds = rng.uniform(0, SIZE, (8, 2)), rng.normal(0, stride, (8, 2))
+    sides = rng.uniform(2, 300, (8, 2))
+    for n in range(25):
+        corners, sides = corners + speeds, sides * rng.uniform(0.8, 1.25, sides.shape)
+        boxes = np.clip(np.hstack([corners, corners + sides]), 0, np.tile(SIZE, 2))
+        boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
+        found = ImageDetections(boxes, rng.uniform(0.3, 1, len(boxes)), ["car"] * len(boxes))
+        stamp = period * (n - 2 * (rng.random() < 0.1))
+        tracks = tracker.update(found, stamp, cameras=[Camera.uncalibrated(*SIZE)])
+        assert np.isfinite(tracks.hypotheses).all()
+        assert (tracks.boxes[:, 2:] > tracks.boxes[:, :2]).all()
+        assert (np.linalg.eigvalsh(tracks.covariances) > 0).all()
